@@ -1,0 +1,20 @@
+"""From a formula and a data frame, or from arrays, to named columns of float64."""
+
+from mdstats.design.arrays import design_from_arrays
+from mdstats.design.build import Design, design_from_formula
+from mdstats.design.encoder import Encoded, Encoder, VariableInfo
+from mdstats.design.expression import quote
+from mdstats.design.formula import ParsedAxis, ParsedFormula, parse
+
+__all__ = [
+    "Design",
+    "Encoded",
+    "Encoder",
+    "ParsedAxis",
+    "ParsedFormula",
+    "VariableInfo",
+    "design_from_arrays",
+    "design_from_formula",
+    "parse",
+    "quote",
+]

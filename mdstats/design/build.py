@@ -1,0 +1,243 @@
+"""From a formula and data to a `Design`: choose the rows once, then evaluate every term on them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import EvalEnvironment
+
+from mdstats._typing import Array
+from mdstats.design.cleaning import check_finite, read_levels, read_numbers, read_variable
+from mdstats.design.column import Column, count_rows, listed
+from mdstats.design.encoder import Encoder, VariableInfo
+from mdstats.design.factor import Factor, Program, fit_factor
+from mdstats.design.formula import ParsedFormula, parse
+from mdstats.design.layout import Columns, Layout
+from mdstats.design.rows import (
+    Rows,
+    complete_rows,
+    describe_gaps,
+    find_gaps,
+    read_weights,
+    select,
+)
+from mdstats.design.scope import Scope
+from mdstats.design.table import as_table
+from mdstats.errors import DataError
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Where a design came from. ``cleaned`` is keyed by name and by use only inside ``C()``."""
+
+    rows: Rows
+    env: EvalEnvironment
+    cleaned: dict[tuple[str, bool], Column]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """A model's arrays on the fitted rows. ``variables`` may share memory with ``columns``."""
+
+    layout: Layout
+    endog: Array
+    columns: Columns
+    weights: Array | None
+    index: pd.Index
+    positions: np.ndarray | None
+    n_input: int
+    n_excluded: int
+    n_missing: int
+    n_zero_weight: int
+    variables: dict[str, Any]
+    encoder: Encoder
+    _source: _Source = field(repr=False)
+
+    def align(self, values: Any, what: str) -> np.ndarray:
+        """A column name, or one value per input or fitted row, as an array on the fitted rows."""
+        return np.array(self._source.rows.align(values, what))
+
+    def refit(self, formula: str) -> "Design":
+        """Another formula on exactly the same rows and weights."""
+        rows = self._source.rows
+        reading = _Reading(parse(formula), rows, self._source.env, self._source.cleaned)
+        if complete_rows(reading.gaps) is not None:
+            raise DataError(
+                f"{formula!r} cannot use the same rows, as values are missing: "
+                f"{describe_gaps(reading.gaps)}; drop those rows from the data and fit again"
+            )
+        counts = self.n_excluded, self.n_missing, self.n_zero_weight
+        return _assemble(reading, None, self.weights, *counts)
+
+
+def design_from_formula(
+    formula: str,
+    data: Any,
+    env: EvalEnvironment,
+    *,
+    subset: Any = None,
+    weights: Any = None,
+    missing: str = "drop",
+) -> Design:
+    """Evaluate ``formula`` on the complete rows of ``data``, with other names from ``env``."""
+    if missing not in ("drop", "raise"):
+        raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
+    parsed = parse(formula)
+    names = [ref.name for each in parsed.expressions.values() for ref in each.references]
+    # A shallow copy keeps the rows in place for align and refit if the caller sorts or drops some.
+    table = as_table(data.copy(deep=False) if isinstance(data, pd.DataFrame) else data, names)
+    rows = select(table, subset)
+    reading = _Reading(parsed, rows, env, {})
+    weight = None if weights is None else read_weights(rows, weights)
+    gaps = reading.gaps if weight is None else reading.gaps | find_gaps({"(weights)": weight})
+    keep = complete_rows(gaps)
+    if keep is not None and missing == "raise":
+        raise DataError(
+            f'values are missing: {describe_gaps(gaps)}; fill them in, or pass missing="drop"'
+        )
+    n_excluded = len(table.index) - len(rows)
+    n_missing = 0 if keep is None else int(np.count_nonzero(~keep))
+    if weight is not None and not weight.values.all():
+        keep = weight.values > 0 if keep is None else keep & (weight.values > 0)
+    n_kept = len(rows) if keep is None else int(np.count_nonzero(keep))
+    counts = n_excluded, n_missing, len(rows) - n_missing - n_kept
+    if n_kept == 0:
+        raise DataError(_no_rows_message(gaps, *counts))
+    return _assemble(reading, keep, None if weight is None else weight.take(keep).values, *counts)
+
+
+def _no_rows_message(gaps: Mapping[str, np.ndarray], excluded: int, missing: int, zero: int) -> str:
+    reasons = {
+        f"subset leaves out {count_rows(excluded)}": excluded,
+        f"values are missing ({describe_gaps(gaps)})": missing,
+        f"the weight is 0 in {count_rows(zero)}": zero,
+    }
+    found = " and ".join(reason for reason, count in reasons.items() if count)
+    return f"no rows are left to fit, as {found or 'the data are empty'}; check the data"
+
+
+class _Reading:
+    """A formula's factors with their names resolved, and its variables on the candidate rows."""
+
+    def __init__(
+        self,
+        formula: ParsedFormula,
+        rows: Rows,
+        env: EvalEnvironment,
+        cleaned: Mapping[tuple[str, bool], Column],
+    ) -> None:
+        self.formula, self.rows = formula, rows
+        scope = Scope(rows.table, env.namespace)
+        self.programs = {
+            name: Program(formula.expressions[name], scope.constants(formula.expressions[name]))
+            for name in (*formula.predictors, formula.outcome)
+        }
+        self.env = EvalEnvironment([scope.captured, env.namespace])
+        self.only_in_c = _only_in_c(self.programs.values())
+        self.columns = {
+            name: cleaned.get((name, as_levels)) or self._read(name, as_levels, scope.arrays)
+            for name, as_levels in self.only_in_c.items()
+        }
+        self.gaps = find_gaps(self.columns)
+
+    def _read(self, name: str, as_levels: bool, arrays: Mapping[str, Any]) -> Column:
+        raw = self.rows.align(arrays[name], repr(name)) if name in arrays else self.rows.read(name)
+        outcome = self.programs[self.formula.outcome]
+        if outcome.expression.is_bare and name == outcome.expression.references[0].name:
+            return Column("float", read_numbers(raw, f"the outcome {name!r}"))
+        return read_levels(raw, f"column {name!r}") if as_levels else read_variable(raw, name)
+
+
+def _only_in_c(programs: Iterable[Program]) -> dict[str, bool]:
+    """Each variable, and whether its only use is as the argument of ``C()``."""
+    found: dict[str, bool] = {}
+    for program in programs:
+        for reference in program.inputs:
+            found[reference.name] = found.get(reference.name, True) and reference.role == "factor"
+    return found
+
+
+def _assemble(
+    reading: _Reading,
+    keep: np.ndarray | None,
+    weights: Array | None,
+    n_excluded: int,
+    n_missing: int,
+    n_zero_weight: int,
+) -> Design:
+    formula, rows = reading.formula, reading.rows.keep(keep)
+    cleaned = _clean(reading, keep)
+    factors, values = {}, {}
+    for name in formula.predictors:
+        factors[name], values[name] = fit_factor(reading.programs[name], cleaned, len(rows))
+    names = [ref.name for factor in factors.values() for ref in factor.program.inputs]
+    infos = {name: VariableInfo(cleaned[name].kind, cleaned[name].levels) for name in names}
+    encoder = Encoder(formula, factors, infos)
+    outcome = reading.programs[formula.outcome]
+    endog = _evaluate_outcome(outcome, cleaned, len(rows))
+    columns = encoder.coding.fill(values, len(rows))
+    copies = _bare_columns(encoder, factors, columns)
+    if outcome.expression.is_bare:
+        copies[outcome.inputs[0].name] = endog
+    owned = {name: _owning(column, copies.get(name)) for name, column in cleaned.items()}
+    kept = {(name, reading.only_in_c[name]): column for name, column in owned.items()}
+    return Design(
+        layout=encoder.layout,
+        endog=endog,
+        columns=columns,
+        weights=weights,
+        index=rows.index,
+        positions=rows.positions,
+        n_input=len(rows.table.index),
+        n_excluded=n_excluded,
+        n_missing=n_missing,
+        n_zero_weight=n_zero_weight,
+        variables={name: owned[name].as_variable() for name in infos},
+        encoder=encoder,
+        _source=_Source(rows, reading.env, kept),
+    )
+
+
+def _clean(reading: _Reading, keep: np.ndarray | None) -> dict[str, Column]:
+    cleaned = {name: column.take(keep).tidied() for name, column in reading.columns.items()}
+    for name, column in cleaned.items():
+        if column.kind == "float" and (name in reading.gaps or column.levels):
+            check_finite(column, f"column {name!r}")
+    return cleaned
+
+
+def _evaluate_outcome(program: Program, cleaned: Mapping[str, Column], rows: int) -> Array:
+    factor, values = fit_factor(program, cleaned, rows)
+    name = program.expression.name
+    if factor.levels is not None:
+        if factor.levels != (False, True):
+            raise DataError(
+                f"the outcome {name} must be numbers, not the levels {listed(factor.levels)}; "
+                "recode it"
+            )
+        return values.astype(np.float64)
+    if factor.width != 1:
+        raise DataError(f"the outcome {name} has {factor.width} columns; fit one at a time")
+    return values[0].copy()
+
+
+def _bare_columns(
+    encoder: Encoder, factors: Mapping[str, Factor], columns: Columns
+) -> dict[str, Array]:
+    """The column that already holds each numeric variable that is a term by itself."""
+    found = {}
+    for block, array in zip(encoder.layout.blocks, columns, strict=True):
+        for term in block.terms:
+            factor = factors.get(term.name)
+            if factor and factor.levels is None and factor.program.expression.is_bare:
+                found[term.variables[0]] = array[term.start]
+    return found
+
+
+def _owning(column: Column, copy: Array | None) -> Column:
+    """``column`` in memory that the caller cannot edit. Codes always are."""
+    if column.levels is not None:
+        return column
+    return Column(column.kind, column.values.copy() if copy is None else copy)

@@ -1,0 +1,91 @@
+"""A cleaned column, which is either float64 numbers or codes into a tuple of levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from patsy.util import SortAnythingKey
+
+from mdstats.errors import DataError
+
+# What the values were before cleaning. A "category" came with its own order of levels.
+ValueKind = Literal["float", "integer", "boolean", "text", "category", "ordered"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers with NaN for missing or, if there are ``levels``, codes with -1 for missing."""
+
+    kind: ValueKind
+    values: np.ndarray
+    levels: tuple[Any, ...] | None = None
+
+    def take(self, rows: np.ndarray | None) -> "Column":
+        return self if rows is None else Column(self.kind, self.values[rows], self.levels)
+
+    def is_whole(self) -> bool:
+        """Whether no value is missing or infinite."""
+        if self.levels is None:
+            return bool(np.isfinite(self.values).all())
+        return bool(self.values.min(initial=0) >= 0)
+
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.values) if self.levels is None else self.values < 0
+
+    def used_levels(self) -> list[Any]:
+        """The levels that occur, in order. No value may be missing."""
+        levels = self.levels or ()
+        counts = np.bincount(self.values, minlength=len(levels))
+        return [levels[code] for code in np.flatnonzero(counts)]
+
+    def tidied(self) -> "Column":
+        """With the levels that patsy would choose, less the unused ones."""
+        if self.levels is None or self.kind == "boolean":
+            return self
+        used = self.used_levels()
+        if self.kind not in ("category", "ordered"):
+            used.sort(key=None if len(set(map(type, used))) == 1 else SortAnythingKey)
+        return self.recoded(tuple(used), "")
+
+    def recoded(self, levels: tuple[Any, ...], what: str) -> "Column":
+        """As codes into ``levels``, refusing any other value. No value may be missing."""
+        if self.levels == levels:
+            return replace(self, levels=levels)
+        codes = {level: code for code, level in enumerate(levels)}
+        lookup = np.array([codes.get(level, -1) for level in self.levels or ()], dtype=np.intp)
+        column = Column(self.kind, lookup.take(self.values), levels)
+        if not column.is_whole():
+            unseen = [level for level in self.used_levels() if level not in codes]
+            raise DataError(
+                f"{what} has the unseen level {listed(unseen)}; use one of {listed(levels)}"
+            )
+        return column
+
+    def as_variable(self) -> Any:
+        """The numbers as an array, or the levels as a Categorical."""
+        if self.levels is None:
+            return self.values
+        categories = pd.Index(list(self.levels), tupleize_cols=False)
+        dtype = pd.CategoricalDtype(categories, ordered=self.kind == "ordered")
+        return pd.Categorical.from_codes(self.values, dtype=dtype, validate=False)
+
+    def as_series(self) -> pd.Series:
+        """As code in a formula expects it, so that ``~flag`` and ``name.str[0]`` work."""
+        if self.kind == "boolean":
+            return pd.Series(self.values.astype(bool))
+        if self.kind == "text":
+            levels = np.fromiter(self.levels or (), dtype=object)
+            return pd.Series(levels.take(self.values), dtype=object)
+        return pd.Series(self.as_variable(), copy=True)
+
+
+def listed(values: Sequence[Any], most: int = 8) -> str:
+    """The first few ``values``, for a message."""
+    shown = ", ".join(repr(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def count_rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

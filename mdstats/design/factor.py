@@ -1,0 +1,195 @@
+"""Evaluate one factor of a formula, and remember what it learnt from the fitted rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import EvalEnvironment, EvalFactor, PatsyError
+from patsy.builtins import C
+
+from mdstats.design.cleaning import read_levels, read_values
+from mdstats.design.column import Column, count_rows, listed
+from mdstats.design.expression import Expression
+from mdstats.design.limits import MAX_COLUMNS
+from mdstats.design.table import as_raw, is_sequence
+from mdstats.errors import DataError, FormulaError
+
+_MarkedCategorical = type(C(()))
+
+
+class Program:
+    """A factor's code, with its constants and the state of transforms such as ``center``."""
+
+    def __init__(self, expression: Expression, constants: dict[str, Any]) -> None:
+        self.expression = expression
+        self.constants = constants
+        self.inputs = [ref for ref in expression.references if ref.slot not in constants]
+        self._state: dict[str, Any] = {"transforms": {}, "eval_code": expression.code}
+        self._passes = 0
+        # Setting up patsy's factor takes longer than evaluating most terms.
+        if any(hasattr(value, "__patsy_stateful_transform__") for value in constants.values()):
+            self._patsy = EvalFactor(expression.code)
+            environment = EvalEnvironment([constants])
+            self._passes = self._patsy.memorize_passes_needed(self._state, environment)
+
+    @property
+    def transforms(self) -> list[Any]:
+        """patsy's stateful transforms, in the order in which the code mentions them."""
+        return list(self._state["transforms"].values())
+
+    def learn(self, variables: Mapping[str, Column]) -> None:
+        for step in range(self._passes):
+            with self._naming_errors():
+                self._patsy.memorize_chunk(self._state, step, self._slots(variables))
+                self._patsy.memorize_finish(self._state, step)
+
+    def run(self, variables: Mapping[str, Column]) -> Any:
+        if self.expression.is_bare and self.inputs:
+            return variables[self.inputs[0].name]
+        names = {**self.constants, **self._state["transforms"], **self._slots(variables)}
+        with self._naming_errors():
+            return eval(self._state["eval_code"], names)
+
+    def _slots(self, variables: Mapping[str, Column]) -> dict[str, Any]:
+        # C() only marks its argument, which can therefore stay coded.
+        return {
+            ref.slot: variables[ref.name]
+            if ref.role == "factor"
+            else variables[ref.name].as_series()
+            for ref in self.inputs
+        }
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            with np.errstate(all="ignore"):  # NaN and infinities are reported afterwards
+                yield
+        except Exception as error:
+            cause = error.__cause__ if isinstance(error, PatsyError) and error.__cause__ else error
+            reason = f"{type(cause).__name__}: {cause}"
+            if "outside the outermost knots" in reason:
+                reason = "values lie outside its knots; give bs() a lower_bound and an upper_bound"
+            message = f"cannot evaluate {self.expression.name}: {reason}"
+            raise FormulaError(message, self.expression.origin) from cause
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A fitted factor: ``width`` columns of numbers, or ``levels`` with a patsy contrast."""
+
+    program: Program
+    width: int = 1
+    levels: tuple[Any, ...] | None = None
+    contrast: Any = field(default=None, compare=False)
+
+    def evaluate(self, variables: Mapping[str, Column], rows: int) -> np.ndarray:
+        """Codes into the levels, or numbers shaped (width, rows)."""
+        name = self.program.expression.name
+        value = _interpret(self.program.run(variables), name, rows)
+        if isinstance(value, Column) and self.levels is not None:
+            return value.recoded(self.levels, name).values
+        if isinstance(value, Column) or self.levels is not None or len(value) != self.width:
+            raise DataError(f"{name} gives other columns than it did in the fit; make it a column")
+        return value
+
+
+def fit_factor(
+    program: Program, variables: Mapping[str, Column], rows: int
+) -> tuple[Factor, np.ndarray]:
+    """Learn a factor from the fitted rows, and return it with its values there."""
+    name = program.expression.name
+    program.learn(variables)
+    result = program.run(variables)
+    value = _interpret(result, name, rows)
+    if not isinstance(value, Column):
+        return Factor(program, width=len(value)), value
+    is_marked = isinstance(result, _MarkedCategorical)
+    if is_marked and result.levels is not None:
+        value = value.recoded(tuple(pd.Index(result.levels).tolist()), name)
+    else:
+        value = value if value is result else value.tidied()
+        _check_levels(value, name)
+        value = _with_integer_levels(value, program, variables)
+    contrast = result.contrast if is_marked else None
+    return Factor(program, levels=value.levels, contrast=contrast), value.values
+
+
+def check_computed(values: np.ndarray, name: str) -> None:
+    """Refuse NaN and infinities, in numbers shaped (columns, rows), that a term has made."""
+    if not np.isfinite(values).all():
+        undefined = np.count_nonzero(np.isnan(values).any(axis=0))
+        infinite = np.count_nonzero(np.isinf(values).any(axis=0))
+        _refuse_values(name, "NaN" if undefined else "infinite", undefined or infinite)
+
+
+def _refuse_values(name: str, problem: str, count: int) -> None:
+    raise DataError(
+        f"{name} is {problem} in {count_rows(count)} with complete data; "
+        "change the term, or leave those rows out"
+    )
+
+
+def _interpret(result: Any, name: str, rows: int) -> Column | np.ndarray:
+    """The result of a factor's code as levels, or as finite numbers shaped (columns, rows)."""
+    is_marked = isinstance(result, _MarkedCategorical)
+    data = result.data if is_marked else result
+    if isinstance(data, Column):
+        if data.levels is not None:
+            return data
+        return read_levels(data.values, name) if is_marked else data.values[None]
+    if not is_sequence(data) or len(data) != rows:
+        raise DataError(f"{name} does not give one value per row; use a column of the data in it")
+    if np.ndim(data) == 2 and not is_marked:
+        return _matrix(np.asarray(data), name)
+    column = (read_levels if is_marked else read_values)(as_raw(data, name), name)
+    if column.levels is None:
+        check_computed(column.values[None], name)
+        return column.values[None]
+    if not column.is_whole():
+        _refuse_values(name, "missing", np.count_nonzero(column.missing()))
+    return column
+
+
+def _matrix(data: np.ndarray, name: str) -> np.ndarray:
+    if data.dtype.kind not in "fiub":
+        raise DataError(f"{name} gives a table that is not all numbers; make each column a term")
+    values = data.T.astype(np.float64, copy=False)
+    check_computed(values, name)
+    return values
+
+
+def _check_levels(column: Column, name: str) -> None:
+    levels = column.levels or ()
+    if len(levels) > MAX_COLUMNS:
+        raise DataError(
+            f"{name} has {len(levels):,} levels and the limit is {MAX_COLUMNS:,} columns; "
+            "group its levels, or leave it out if it is an identifier"
+        )
+    if column.kind != "text":
+        return
+    spellings: dict[str, list[Any]] = {}
+    for level in levels:
+        spellings.setdefault(str(level).strip().casefold(), []).append(level)
+    if alike := [level for group in spellings.values() if len(group) > 1 for level in group]:
+        raise DataError(
+            f"{name} has levels that differ only by case or spaces: {listed(alike)}; spell them "
+            "one way, or make the column a Categorical if they really are different"
+        )
+
+
+def _with_integer_levels(
+    column: Column, program: Program, variables: Mapping[str, Column]
+) -> Column:
+    """Name the levels of ``C(age // 10)`` 1, 2 as patsy does, though the sums were in floats."""
+    levels = column.levels or ()
+    if (
+        column.kind == "float"
+        and program.expression.keeps_integers
+        and all(variables[reference.name].kind == "integer" for reference in program.inputs)
+        and all(float(level).is_integer() for level in levels)
+    ):
+        return Column("integer", column.values, tuple(int(level) for level in levels))
+    return column
