@@ -40,8 +40,9 @@ def design_from_arrays(
     covariates = [] if exog is None else _split(exog, "exog")
     everything = [*outcomes, *(column for _, columns in axes for column in columns), *covariates]
     _check_indexes(everything)
-    namer = _Namer({label for label, _ in everything if label})
-    outcome = namer.add(label or namer.unused("y"), values)
+    labels = {label for label, _ in everything if label}
+    namer = _Namer(labels)
+    outcome = namer.add(label or ("endog" if "y" in labels else "y"), values)
     terms = [f"{kind}({' + '.join(namer.terms(columns)) or 1})" for kind, columns in axes]
     outer = namer.terms(covariates)
     if intercept or len(outer) < len(covariates):
@@ -117,14 +118,18 @@ class _Namer:
         if label is None:
             key = _identity(values)
             label = self._unnamed[key] = self._unnamed.get(key) or next(self._defaults)
-        elif label in self.data and not pd.Series(values).equals(pd.Series(self.data[label])):
-            label = self.unused(label)  # as for df.x and df.x**2, which pandas names alike
+        else:
+            label = self._name_for(label, values)
         self.data[label] = values
         return quote(label)
 
-    def unused(self, stem: str) -> str:
-        names = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
-        return next(name for name in names if name not in self._labels and name not in self.data)
+    def _name_for(self, label: str, values: Any) -> str:
+        """``label``, numbered if other values have it, as ``df.x`` and ``df.x**2`` both do."""
+        numbered = (f"{label}_{n}" for n in count(2) if f"{label}_{n}" not in self._labels)
+        name = label
+        while name in self.data and not pd.Series(values).equals(pd.Series(self.data[name])):
+            name = next(numbered)
+        return name
 
 
 def _identity(values: Any) -> Any:

@@ -1,7 +1,7 @@
 """From a formula and data to a `Design`: choose the rows once, then evaluate every term on them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Design:
     n_zero_weight: int
     variables: dict[str, Any]
     encoder: Encoder
-    _source: _Source = field(repr=False)
+    _source: _Source
 
     def align(self, values: Any, what: str) -> np.ndarray:
         """A column name, or one value per input or fitted row, as an array on the fitted rows."""

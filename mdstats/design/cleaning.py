@@ -67,7 +67,10 @@ def read_values(raw: Raw, what: str) -> Column:
     """Numbers if the values are of a numeric type, and otherwise levels."""
     kind = _NUMBER_KINDS.get(_type_of(raw, what))
     if kind is None:
-        return read_levels(raw, what)
+        column = read_levels(raw, what)
+        if column.kind in ("float", "integer"):  # a dtype that hides it, such as Arrow's decimals
+            return Column(column.kind, _parse_levels(column)[0].take(column.values))
+        return column
     if not isinstance(raw, np.ndarray):
         return Column(kind, raw.to_numpy(dtype=np.float64, na_value=np.nan))
     if raw.dtype == object:
@@ -161,4 +164,5 @@ def _is_mostly_numbers(column: Column, others: list[Any]) -> bool:
     words = {value for value in others if not _NUMBER_LIKE.fullmatch(str(value))}
     is_word = np.array([level in words for level in column.levels or ()])
     counts = np.bincount(column.values + 1, minlength=len(is_word) + 1)[1:]
-    return 2 * len(words) < np.count_nonzero(counts) or 2 * counts[is_word].sum() < counts.sum()
+    has_few_words = 2 * len(words) < np.count_nonzero(counts)
+    return bool(has_few_words or 2 * counts[is_word].sum() < counts.sum())

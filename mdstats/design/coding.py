@@ -14,6 +14,7 @@ from mdstats.design.factor import Factor, check_computed
 from mdstats.design.formula import ParsedFormula, Terms
 from mdstats.design.layout import Block, Columns, Kind, Layout, Term
 from mdstats.design.limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
+from mdstats.design.serial import copied
 from mdstats.errors import FormulaError
 
 
@@ -137,7 +138,8 @@ class _Outline:
     def eval(self, state: Any, data: Any) -> Any:
         if self._factor.levels is None:
             return np.empty((0, self._factor.width))
-        return patsy.builtins.C((), self._factor.contrast, self._factor.levels)
+        # A copy, since Poly centres its scores in place.
+        return patsy.builtins.C((), copied(self._factor.contrast), self._factor.levels)
 
 
 def _ask_patsy(

@@ -87,5 +87,5 @@ def listed(values: Sequence[Any], most: int = 8) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
-def count_rows(count: int) -> str:
+def count_rows(count: int | np.integer) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"

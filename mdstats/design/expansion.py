@@ -56,6 +56,9 @@ class _Expander:
     def _operand(self, node: ParseNode, depth: int) -> IntermediateExpr:
         if node in self._skip:
             return _plain([])
+        if node.type == "PYTHON_EXPR" and node.token.extra.startswith(" "):
+            # patsy pads an operator with spaces, and then trips over the indentation.
+            raise FormulaError("a term cannot start with an operator; join terms with +", node)
         arguments = [self._argument(argument, depth) for argument in node.args]
         return self._patsy.eval(ParseNode(node.type, node.token, arguments, node.origin))
 
@@ -80,13 +83,13 @@ class _Expander:
         arguments = [_solved(left, node), right]
         value = self._patsy.eval(ParseNode(node.type, node.token, arguments, node.origin))
         _check_count(len(value.terms), node)
-        if node.type == "**":
-            self._spend(node, left.terms, value.terms)
         return value
 
     def _spend(self, node: ParseNode, left: tuple[Term, ...], right: tuple[Term, ...]) -> None:
         self._work += _size(left) + _size(right)
-        if node.type != "+":
+        if node.type == "-":
+            self._work += len(left) * len(right)
+        elif node.type != "+":
             self._work += _size(left) * len(right) + _size(right) * len(left)
         if self._work > _MAX_WORK:
             raise FormulaError("the formula is too large to expand; list the terms you need", node)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class Program:
                 self._patsy.memorize_finish(self._state, step)
 
     def run(self, variables: Mapping[str, Column]) -> Any:
-        if self.expression.is_bare and self.inputs:
+        if self.expression.is_bare:
             return variables[self.inputs[0].name]
         names = {**self.constants, **self._state["transforms"], **self._slots(variables)}
         with self._naming_errors():
@@ -83,7 +83,7 @@ class Factor:
     program: Program
     width: int = 1
     levels: tuple[Any, ...] | None = None
-    contrast: Any = field(default=None, compare=False)
+    contrast: Any = None
 
     def evaluate(self, variables: Mapping[str, Column], rows: int) -> np.ndarray:
         """Codes into the levels, or numbers shaped (width, rows)."""
@@ -101,6 +101,7 @@ def fit_factor(
 ) -> tuple[Factor, np.ndarray]:
     """Learn a factor from the fitted rows, and return it with its values there."""
     name = program.expression.name
+    _check_reads_data(program, rows)
     program.learn(variables)
     result = program.run(variables)
     value = _interpret(result, name, rows)
@@ -117,6 +118,24 @@ def fit_factor(
     return Factor(program, levels=value.levels, contrast=contrast), value.values
 
 
+def _check_reads_data(program: Program, rows: int) -> None:
+    """Refuse rows that hide in a constant: they would be saved, and reused for any new data."""
+    expression = program.expression
+    for reference in expression.references:
+        value: Any = program.constants.get(reference.slot)
+        if reference.role != "setting" and is_sequence(value) and len(value) == rows:
+            raise DataError(
+                f"{reference.name!r} has a value for each fitted row, but not for each row of "
+                "the data; make it a column of the data"
+            )
+    if not program.inputs:
+        raise FormulaError(
+            f"{expression.name} does not give one value per row of the data; "
+            "name a column in it, or write 1 for a constant",
+            expression.origin,
+        )
+
+
 def check_computed(values: np.ndarray, name: str) -> None:
     """Refuse NaN and infinities, in numbers shaped (columns, rows), that a term has made."""
     if not np.isfinite(values).all():
@@ -125,7 +144,7 @@ def check_computed(values: np.ndarray, name: str) -> None:
         _refuse_values(name, "NaN" if undefined else "infinite", undefined or infinite)
 
 
-def _refuse_values(name: str, problem: str, count: int) -> None:
+def _refuse_values(name: str, problem: str, count: int | np.integer) -> None:
     raise DataError(
         f"{name} is {problem} in {count_rows(count)} with complete data; "
         "change the term, or leave those rows out"
@@ -141,7 +160,7 @@ def _interpret(result: Any, name: str, rows: int) -> Column | np.ndarray:
             return data
         return read_levels(data.values, name) if is_marked else data.values[None]
     if not is_sequence(data) or len(data) != rows:
-        raise DataError(f"{name} does not give one value per row; use a column of the data in it")
+        raise DataError(f"{name} does not give one value per row; make it a column of the data")
     if np.ndim(data) == 2 and not is_marked:
         return _matrix(np.asarray(data), name)
     column = (read_levels if is_marked else read_values)(as_raw(data, name), name)

@@ -1,7 +1,6 @@
 """Decide what each name in a formula means: a column, a per-row array, or a constant."""
 
 import builtins
-import copy
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from types import ModuleType
@@ -13,6 +12,7 @@ import patsy.builtins
 
 from mdstats.design.column import listed
 from mdstats.design.expression import Expression, Reference, quote
+from mdstats.design.serial import copied
 from mdstats.design.table import Table, is_sequence
 from mdstats.errors import FormulaError
 
@@ -90,7 +90,7 @@ class Scope:
             raise FormulaError(self._unknown(reference, expression), expression.origin)
         if value is _BUILT_IN.get(name):
             return value
-        self.captured[name] = value if is_code else copy.deepcopy(value)
+        self.captured[name] = copied(value)
         return self.captured[name]
 
     def _unknown(self, reference: Reference, expression: Expression) -> str:

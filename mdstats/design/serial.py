@@ -3,6 +3,7 @@
 Plain numbers, text, booleans and None stand for themselves. Anything else is ``[tag, ...]``.
 """
 
+import copy
 import math
 import sys
 from collections.abc import Callable
@@ -58,6 +59,15 @@ def load(data: Any) -> Any:
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](map(load, parts))
     return _LOADERS[tag](*map(load, parts))
+
+
+def copied(value: Any) -> Any:
+    """A value that later edits of ``value`` cannot reach. Code is shared."""
+    if callable(value) or isinstance(value, ModuleType):
+        return value
+    if type(value).__module__.startswith("patsy."):  # its contrasts refuse to be copied whole
+        return _load_patsy(type(value), copy.deepcopy(vars(value)))
+    return copy.deepcopy(value)
 
 
 def _dump_numpy(value: Any) -> list[Any]:

@@ -30,7 +30,8 @@ class Table:
             raise DataError(f"the data have several columns named {name!r}; rename or drop some")
         rows = len(self.index)
         if not is_sequence(values):
-            return np.repeat(as_raw([values], name), rows)
+            is_number = isinstance(values, (int, float, np.number))
+            return np.full(rows, values, dtype=None if is_number else object)
         if len(values) != rows:
             raise DataError(
                 f"column {name!r} has {len(values):,} values but the data have {rows:,} rows; "
