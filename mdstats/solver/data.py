@@ -1,0 +1,172 @@
+"""Whitened data, and a batch of members' loss and derivatives summed over their rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdstats import mean
+from mdstats._typing import Array
+from mdstats.blocks import row_blocks
+from mdstats.loss import squared_error
+from mdstats.mean import Form
+
+_CACHED_VALUES = 1_000_000
+
+
+class Block(NamedTuple):
+    columns: Array
+    outcome: Array
+    weights: Array | None
+    products: Array | None
+    void: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Whitened columns and a scaled outcome.
+
+    ``outcome`` and ``weights`` are (rows,), or (members, rows) to give each member its own.
+    Weights sum to the number of rows. A row of weight 0 is absent, and ``f`` may be negative there.
+    """
+
+    form: Form
+    columns: Array
+    outcome: Array
+    weights: Array | None = None
+    represents: float = 0.0  # observations behind the rows, if more: a sample, or counts
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.columns.shape[1])
+
+    @property
+    def covariates(self) -> Array:
+        return self.columns[self.form.first_covariate :]
+
+    @cached_property
+    def products(self) -> Array | None:
+        small = self.n_rows * self.form.n_pairs <= _CACHED_VALUES
+        return self.form.fixed_products(self.columns) if small else None
+
+    @cached_property
+    def void(self) -> Array | None:
+        """Rows with no root whatever the coefficients: all, in a linear model; else the origin."""
+        if self.form.has_constant:
+            return None
+        read = self.columns[: self.form.loadings.shape[1] - 1]
+        void = ~(np.abs(read) > 1e-12).any(axis=0)
+        return void if void.any() else None
+
+    def blocks(self, n_members: int = 1, members: Array | None = None) -> Iterator[Block]:
+        outcome, weights, products, void = self.outcome, self.weights, self.products, self.void
+        if members is not None:
+            outcome = outcome if outcome.ndim == 1 else outcome[members]
+            weights = weights if weights is None or weights.ndim == 1 else weights[members]
+        spans = row_blocks(self.n_rows, n_members * self.form.n_inside)
+        if len(spans) == 1:
+            yield Block(self.columns, outcome, weights, products, void)
+            return
+        for span in spans:
+            yield Block(
+                self.columns[:, span],
+                outcome[..., span],
+                None if weights is None else weights[..., span],
+                None if products is None else products[:, span],
+                None if void is None else void[span],
+            )
+
+    def lowest(
+        self, coefs: Array, members: Array | None = None, before: Array | None = None
+    ) -> Array:
+        """Each member's least ``f``, or its least ratio to the ``f`` of ``before``."""
+        lows = []
+        for block in self.blocks(len(coefs), members):
+            f = _present_radicand(self.form, coefs, block).value
+            if before is not None:
+                f /= _present_radicand(self.form, before, block).value
+            lows.append(f.min(axis=1))
+        return lows[0] if len(lows) == 1 else np.min(lows, axis=0)
+
+
+def _present_radicand(form: Form, coefs: Array, block: Block) -> mean.Radicand:
+    """``f``, with 1 in place of an absent or a void row's."""
+    result = mean.radicand(form, coefs, block.columns, block.products)
+    if block.weights is not None and block.weights.ndim == 2:
+        np.copyto(result.value, 1.0, where=block.weights == 0)
+    if block.void is not None:
+        np.copyto(result.value, 1.0, where=block.void)
+    return result
+
+
+class Sums(NamedTuple):
+    """Totals over the rows, with derivatives in the mean function's coefficients."""
+
+    loss: Array
+    barrier: Array
+    lowest: Array
+    gradient: Array
+    hessian: Array
+
+
+def accumulate(
+    data: Data,
+    coefs: Array,
+    members: Array | None = None,
+    *,
+    barrier: Array | None = None,
+    lift: Array | None = None,
+) -> Sums:
+    """Sum the loss less ``barrier * log f``, with ``lift`` added to ``f``.
+
+    Sums mean nothing for a member whose ``lowest`` is not positive.
+    """
+    total = None
+    for block in data.blocks(len(coefs), members):
+        part = _block_sums(data.form, coefs, block, barrier, lift)
+        total = part if total is None else _combined(total, part)
+    assert total is not None
+    return total
+
+
+def _combined(a: Sums, b: Sums) -> Sums:
+    return Sums(
+        a.loss + b.loss,
+        a.barrier + b.barrier,
+        np.minimum(a.lowest, b.lowest),
+        a.gradient + b.gradient,
+        a.hessian + b.hessian,
+    )
+
+
+def _block_sums(
+    form: Form, coefs: Array, block: Block, barrier: Array | None, lift: Array | None
+) -> Sums:
+    columns, outcome, weights, _, void = block
+    f, gradient = _present_radicand(form, coefs, block)
+    if lift is not None:
+        f += lift[:, None] if void is None else lift[:, None] * ~void
+    if void is not None:
+        outcome = outcome + void
+    lowest = f.min(axis=1)
+    if lowest.min() <= 0:
+        f[lowest <= 0] = 1.0
+    root = np.sqrt(f)
+    loss, first, second = squared_error(
+        outcome, mean.add_covariates(form, coefs, columns, root), weights
+    )
+    slope = 0.5 / root
+    first_in_f, second_in_f = mean.through_root(slope, first, second)
+    penalty = np.zeros(len(coefs))
+    if barrier is not None:
+        push = barrier[:, None] if weights is None else barrier[:, None] * weights
+        penalty = -(push * np.log(f)).sum(axis=1)
+        push = push / f
+        first_in_f -= push
+        second_in_f += push / f
+    inside = mean.inside_derivatives(form, coefs, columns, gradient, first_in_f, second_in_f)
+    covariates = columns[form.first_covariate :]
+    derivatives = mean.with_covariates(inside, covariates, gradient, slope, first, second)
+    return Sums(loss, penalty, lowest, *derivatives)

@@ -1,0 +1,162 @@
+"""The solver's front door: arrays in, a frozen solution out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.solver.basis import Basis, Specification, build_basis
+from mdstats.solver.charts import finite_chart
+from mdstats.solver.closure import settle
+from mdstats.solver.edges import ESTIMATED, Edges, find_edges, mark_parameters
+from mdstats.solver.intercept import Scaled, search_with_intercept
+from mdstats.solver.data import Data
+from mdstats.solver.parameters import ParameterMap
+from mdstats.solver.sample import draw_sample, search_through
+from mdstats.solver.search import Outcome, descend
+from mdstats.solver.surface import Surface
+from mdstats.solver.tangent import generic_directions, tangent
+
+_EXACT = 1e-18  # of the outcome's mean square
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Whitened data, whose outcome is ``(y - offset) / scale`` and whose weights have mean 1."""
+
+    basis: Basis
+    data: Data
+    offset: float
+    scale: float
+    mean_weight: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why the optimum is believed to be global."""
+
+    converged: bool
+    proved: bool
+    n_starts: int
+    n_agreeing: int
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    surface: Surface
+    params: Array  # at a limit, a point far along the path to it
+    sensitivity: Array  # (parameters, free directions); 0 for a marked parameter
+    curvature: Array  # half the Hessian of the sum of squares along the free directions
+    marks: tuple[str, ...]
+    edges: Edges
+    evidence: Evidence
+    ssr: float
+    exact: bool
+    rank: int  # how many parameters the model identifies on these data
+
+
+def prepare(
+    specification: Specification,
+    columns: Sequence[Array],
+    outcome: Array,
+    weights: Array | None = None,
+    nobs: float = 0.0,
+) -> Problem:
+    mean_weight = 1.0 if weights is None else float(weights.mean())
+    weights = None if weights is None else weights / mean_weight
+    basis = build_basis(specification, columns, weights)
+    offset = 0.0
+    if basis.covariates.spans_constant:
+        offset = float(np.average(outcome, weights=weights))
+        outcome = outcome - offset
+    square = outcome @ (outcome if weights is None else outcome * weights) / len(outcome)
+    scale = float(np.sqrt(square)) or 1.0
+    data = Data(basis.structure.form, basis.whitened(columns), outcome / scale, weights, nobs)
+    return Problem(basis, data, offset, scale, mean_weight)
+
+
+def locate(problem: Problem, sample: Data) -> Scaled:
+    """The global optimum, in the solver's own coordinates."""
+    structure, data = problem.basis.structure, problem.data
+    if not structure.groups:
+        weighted = data.outcome if data.weights is None else data.outcome * data.weights
+        start = data.covariates @ weighted / data.n_rows
+        ends = descend(structure, data, finite_chart(structure), start[None])
+        return Scaled(Outcome(ends, True, 1, 1), data, 0.0, 1.0)
+    if structure.outer_intercept:
+        return search_with_intercept(structure, data, sample)
+    return Scaled(search_through(structure, data, sample), data, 0.0, 1.0)
+
+
+def solve(problem: Problem) -> tuple[Solution, Scaled]:
+    """The global optimum, described and as found."""
+    sample = draw_sample(problem.data)
+    found = locate(problem, sample)
+    return describe(problem, found, sample), found
+
+
+def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
+    basis, structure = problem.basis, problem.basis.structure
+    own_sample = found.data if sample is problem.data else sample
+    if own_sample.form is not found.data.form:
+        own_sample = replace(sample, form=found.data.form)
+    local = tangent(found.data, own_sample, found.best)
+    coefs, free, dropped = local.coefs, local.free, local.dropped
+    if found.endless:
+        # The outer intercept was held in the offset; give it its place among the coefficients.
+        place = structure.form.n_inside
+        coefs, free, dropped = (np.insert(part, place, 0.0, 0) for part in (coefs, free, dropped))
+    scale = problem.scale * found.scale
+    convert = ParameterMap(basis, problem.offset + problem.scale * found.offset, scale)
+    matrix = structure.form.matrix(coefs)
+    settled = found.best.settled if coefs is found.best.coefs else settle(structure, matrix)
+    params, derivatives = convert.with_derivatives(
+        with_entries(basis, coefs, settled.matrix), np.concatenate([free, dropped], axis=1)
+    )
+    rank, loose, underdetermined = _identified(
+        problem, sample, convert, local.rank, derivatives[:, free.shape[1] :]
+    )
+    edges = find_edges(basis, matrix, settled, params, local.n_on_wall, found.endless)
+    marks = mark_parameters(basis, edges, params, loose)
+    regular = np.array(marks) == ESTIMATED
+    unit = problem.mean_weight * scale**2
+    outcome = found.outcome
+    mean_square = 2 * local.loss * scale**2 / problem.data.n_rows
+    return Solution(
+        Surface(basis, coefs, convert.offset, scale, free, dropped[:, : underdetermined * len(coefs)]),
+        params,
+        derivatives[:, : free.shape[1]] * regular[:, None],
+        unit * local.curvature,
+        marks,
+        edges,
+        Evidence(found.best.converged, outcome.proved, outcome.n_starts, outcome.n_agreeing),
+        2 * unit * local.loss,
+        mean_square <= _EXACT * problem.scale**2 + 1e-30 * convert.offset**2,
+        rank,
+    )
+
+
+def with_entries(basis: Basis, coefs: Array, matrix: Array) -> Array:
+    form = basis.structure.form
+    return np.concatenate([matrix[form.pairs[0], form.pairs[1]], coefs[form.n_pairs :]])
+
+
+def _identified(
+    problem: Problem, sample: Data, convert: ParameterMap, local_rank: int, idle: Array
+) -> tuple[int, Array, bool]:
+    """The model's rank, the parameters with no unique value, and whether the axes are to blame."""
+    structure, form = problem.basis.structure, problem.data.form
+    loose = np.zeros(len(idle), dtype=bool)
+    if idle.size:
+        loose = np.abs(idle).max(axis=1) > 1e-5 * convert.units()
+    size = finite_chart(structure).size + form.n_inside - form.n_pairs
+    size += len(problem.data.covariates) - sum(width > 1 for width in structure.widths)
+    if local_rank >= size:
+        return size, loose, False
+    coefs, dropped, rank = generic_directions(structure, problem.data, sample)
+    rank = max(rank, local_rank)
+    if rank < size:
+        idle = convert.with_derivatives(coefs, dropped)[1]
+        loose |= np.abs(idle).max(axis=1) > 1e-5 * convert.units()
+    return rank, loose, rank < size
