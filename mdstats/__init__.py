@@ -1,0 +1,26 @@
+"""Regression with real and imaginary axes (MDVLM and MDVLM-IA), in statsmodels style."""
+
+from mdstats import datasets
+from mdstats.errors import DataError, FormulaError, PredictionWarning
+from mdstats.model import MDVLM, load, mdvlm, ols
+from mdstats.results import MDVLMResults
+from mdstats.selection.alternatives import compare_alternatives
+from mdstats.selection.axes import select_axes
+from mdstats.selection.compare import compare
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MDVLM",
+    "DataError",
+    "FormulaError",
+    "MDVLMResults",
+    "PredictionWarning",
+    "compare",
+    "compare_alternatives",
+    "datasets",
+    "load",
+    "mdvlm",
+    "ols",
+    "select_axes",
+]

@@ -11,5 +11,17 @@ class FormulaError(PatsyError, ValueError):
         return type(self), (str(self),)
 
 
+class PredictionWarning(UserWarning):
+    """Some rows have no prediction, and are NaN."""
+
+
 class DataError(ValueError):
     """Data that cannot be used."""
+
+
+class NegativeOutcomeError(DataError):
+    """An outcome that needs an intercept outside the root."""
+
+
+class TooFewRowsError(DataError):
+    """A model with more parameters than rows."""

@@ -21,6 +21,8 @@ import numpy as np
 
 from mdstats._typing import Array
 
+ROUNDING = 1e-11  # of f, where the outcome's mean square is 1
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -114,7 +116,7 @@ def add_covariates(form: Form, coefs: Array, columns: Array, root: Array) -> Arr
     return mean
 
 
-def root(f: Array, rounding: Array | float = 1e-11) -> Array:
+def root(f: Array, rounding: float = ROUNDING) -> Array:
     """``sqrt(f)``: 0 where ``f`` is negative only by ``rounding``, and NaN beyond."""
     if f.size and f.min() < 0:
         f = np.where(f < -rounding, np.nan, np.maximum(f, 0.0))

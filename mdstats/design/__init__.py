@@ -1,7 +1,7 @@
 """From a formula and a data frame, or from arrays, to named columns of float64."""
 
 from mdstats.design.arrays import design_from_arrays
-from mdstats.design.build import Design, design_from_formula
+from mdstats.design.build import Design, design_from_formula, restore_design
 from mdstats.design.encoder import Encoded, Encoder, VariableInfo
 from mdstats.design.expression import quote
 from mdstats.design.formula import ParsedAxis, ParsedFormula, parse
@@ -17,4 +17,5 @@ __all__ = [
     "design_from_formula",
     "parse",
     "quote",
+    "restore_design",
 ]

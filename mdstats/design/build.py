@@ -61,8 +61,9 @@ class Design:
 
     def refit(self, formula: str) -> "Design":
         """Another formula on exactly the same rows and weights."""
-        rows = self._source.rows
-        reading = _Reading(parse(formula), rows, self._source.env, self._source.cleaned)
+        source, parsed = self._source, parse(formula)
+        endog = self.endog if parsed.outcome == self.layout.outcome else None
+        reading = _Reading(parsed, source.rows, source.env, source.cleaned, endog)
         if complete_rows(reading.gaps) is not None:
             raise DataError(
                 f"{formula!r} cannot use the same rows, as values are missing: "
@@ -108,6 +109,33 @@ def design_from_formula(
     return _assemble(reading, keep, None if weight is None else weight.take(keep).values, *counts)
 
 
+def restore_design(
+    encoder: Encoder,
+    endog: Array,
+    variables: dict[str, Any],
+    weights: Array | None,
+    index: pd.Index,
+) -> Design:
+    """A design from the fitted rows alone, as a saved fit holds them."""
+    frame = pd.DataFrame(variables, index=index, copy=False)
+    rows = Rows(as_table(frame, variables))
+    return Design(
+        layout=encoder.layout,
+        endog=endog,
+        columns=encoder.encode(frame).columns,
+        weights=weights,
+        index=index,
+        positions=None,
+        n_input=len(index),
+        n_excluded=0,
+        n_missing=0,
+        n_zero_weight=0,
+        variables=variables,
+        encoder=encoder,
+        _source=_Source(rows, EvalEnvironment([encoder.constants()]), {}),
+    )
+
+
 def _no_rows_message(gaps: Mapping[str, np.ndarray], excluded: int, missing: int, zero: int) -> str:
     reasons = {
         f"subset leaves out {count_rows(excluded)}": excluded,
@@ -127,12 +155,14 @@ class _Reading:
         rows: Rows,
         env: EvalEnvironment,
         cleaned: Mapping[tuple[str, bool], Column],
+        endog: Array | None = None,
     ) -> None:
-        self.formula, self.rows = formula, rows
+        self.formula, self.rows, self.endog = formula, rows, endog
+        outcome = [formula.outcome] if endog is None else []
         scope = Scope(rows.table, env.namespace)
         self.programs = {
             name: Program(formula.expressions[name], scope.constants(formula.expressions[name]))
-            for name in (*formula.predictors, formula.outcome)
+            for name in (*formula.predictors, *outcome)
         }
         self.env = EvalEnvironment([scope.captured, env.namespace])
         self.only_in_c = _only_in_c(self.programs.values())
@@ -144,8 +174,8 @@ class _Reading:
 
     def _read(self, name: str, as_levels: bool, arrays: Mapping[str, Any]) -> Column:
         raw = self.rows.align(arrays[name], repr(name)) if name in arrays else self.rows.read(name)
-        outcome = self.programs[self.formula.outcome]
-        if outcome.expression.is_bare and name == outcome.expression.references[0].name:
+        outcome = self.formula.expressions[self.formula.outcome]
+        if outcome.is_bare and name == outcome.references[0].name:
             return Column("float", read_numbers(raw, f"the outcome {name!r}"))
         return read_levels(raw, f"column {name!r}") if as_levels else read_variable(raw, name)
 
@@ -175,12 +205,13 @@ def _assemble(
     names = [ref.name for factor in factors.values() for ref in factor.program.inputs]
     infos = {name: VariableInfo(cleaned[name].kind, cleaned[name].levels) for name in names}
     encoder = Encoder(formula, factors, infos)
-    outcome = reading.programs[formula.outcome]
-    endog = _evaluate_outcome(outcome, cleaned, len(rows))
     columns = encoder.coding.fill(values, len(rows))
-    copies = _bare_columns(encoder, factors, columns)
-    if outcome.expression.is_bare:
-        copies[outcome.inputs[0].name] = endog
+    copies, endog = _bare_columns(encoder, factors, columns), reading.endog
+    if endog is None:
+        outcome = reading.programs[formula.outcome]
+        endog = _evaluate_outcome(outcome, cleaned, len(rows))
+        if outcome.expression.is_bare:
+            copies[outcome.inputs[0].name] = endog
     owned = {name: _owning(column, copies.get(name)) for name, column in cleaned.items()}
     kept = {(name, reading.only_in_c[name]): column for name, column in owned.items()}
     return Design(

@@ -67,6 +67,20 @@ class Encoder:
         values = {name: factor.evaluate(variables, rows) for name, factor in self._factors.items()}
         return Encoded(self.coding.fill(values, rows), complete, table.index)
 
+    def levels(self, factor: str) -> tuple[Any, ...]:
+        """The levels of a factor of the formula, such as ``C(site)``."""
+        return self._factors[factor].levels or ()
+
+    def constants(self) -> dict[str, Any]:
+        """The names in the formula that are not variables, with the values that they had."""
+        programs = [factor.program for factor in self._factors.values()]
+        return {
+            ref.name: program.constants[ref.slot]
+            for program in programs
+            for ref in program.expression.references
+            if ref.slot in program.constants
+        }
+
     def to_state(self) -> dict[str, Any]:
         """Everything that `from_state` needs, as JSON data."""
         return {

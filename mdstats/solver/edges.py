@@ -6,7 +6,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.solver.basis import Basis
-from mdstats.solver.closure import Settled
+from mdstats.solver.closure import NO_SPARE, Settled
 
 ESTIMATED, LIMIT, BOUNDARY, UNIDENTIFIED = "estimated", "limit", "boundary", "not identified"
 _NO_SLOPE = 1e-12
@@ -18,6 +18,7 @@ class Edges:
 
     straightened: tuple[int, ...] = ()  # slope to 0 as the intercept diverges
     aligned: tuple[int, ...] = ()  # correlations singular as the intercepts diverge
+    cancelling: tuple[int, ...] = ()  # diverge together along columns that they share
     parabolic: bool = False  # the outer intercept diverges
     collapsed: tuple[int, ...] = ()  # correlations singular
     vanished: tuple[int, ...] = ()  # a constant axis of 0, or slopes of 0
@@ -25,7 +26,7 @@ class Edges:
 
     @property
     def status(self) -> str:
-        if self.straightened or self.aligned or self.parabolic:
+        if self.straightened or self.aligned or self.cancelling or self.parabolic:
             return "limit"
         return "boundary" if self.collapsed or self.vanished or self.n_on_wall else "interior"
 
@@ -52,15 +53,22 @@ def find_edges(
             if not axis.n_columns and params[specification.spans[index].start] == 0:
                 vanished.append(index)
     collapsed = []
-    others = [a for a in range(len(specification.axes)) if a not in straightened + aligned + vanished]
+    others = [
+        a for a in range(len(specification.axes)) if a not in straightened + aligned + vanished
+    ]
     if specification.estimated_pairs and others:
         values, vectors = np.linalg.eigh(specification.correlations(params)[others][:, others])
         involved = np.abs(vectors[:, values < 1e-8]).max(axis=1, initial=0.0) > 1e-5
         collapsed = np.array(others)[involved].tolist()
     return Edges(
-        tuple(sorted(straightened)), tuple(sorted(aligned)), False, tuple(collapsed),
-        tuple(sorted(vanished)), n_on_wall,
-    )  # fmt: skip
+        tuple(sorted(straightened)),
+        tuple(sorted(aligned)),
+        (),
+        False,
+        tuple(collapsed),
+        tuple(sorted(vanished)),
+        n_on_wall,
+    )
 
 
 def mark_parameters(basis: Basis, edges: Edges, params: Array, loose: Array) -> tuple[str, ...]:
@@ -91,6 +99,21 @@ def mark_parameters(basis: Basis, edges: Edges, params: Array, loose: Array) -> 
         marks[: spans[-1].start + 1] = LIMIT
     marks[_aliased(basis)] = UNIDENTIFIED
     return tuple(marks.tolist())
+
+
+def diverging_parameters(basis: Basis, settled: Settled, parabolic: bool) -> Array:
+    """The parameters that are infinite at a limit, as opposed to those that tend to a number."""
+    specification = basis.specification
+    endless = np.zeros(specification.n_params, dtype=bool)
+    if parabolic:
+        endless[: specification.spans[-2].start] = endless[specification.spans[-1].start] = True
+    elif settled.diverging.any():
+        intercepts = _intercept_positions(basis)
+        for score in np.flatnonzero(settled.diverging):
+            endless[intercepts[basis.predictors[score - 1].axes[0]]] = True
+        if abs(settled.spare) > NO_SPARE:
+            endless[specification.constant_positions.get(int(np.sign(settled.spare)), [])] = True
+    return endless
 
 
 def _mark_constants(marks: Array, basis: Basis, edges: Edges, params: Array) -> None:

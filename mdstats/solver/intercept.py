@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from mdstats._typing import Array
 from mdstats.solver.data import Data
 from mdstats.solver.sample import search_through
 from mdstats.solver.search import Candidate, Outcome, refine, tolerance
@@ -38,6 +39,10 @@ class Scaled(NamedTuple):
     @property
     def loss(self) -> float:
         return self.best.loss * self.scale**2
+
+    def full_coefs(self, coefs: Array) -> Array:
+        """Give an outer intercept that was held in the offset its place among the coefficients."""
+        return np.insert(coefs, self.data.form.n_inside, 0.0, axis=0) if self.endless else coefs
 
 
 def search_with_intercept(structure: Structure, data: Data, sample: Data) -> Scaled:

@@ -34,7 +34,9 @@ class Lifting:
     def curvature(self, coefs: Array, gradient: Array, pull: Array) -> tuple[Array, Array]:
         """Gradient and Hessian, in the original coefficients, of ``pull @ lifted coefficients``."""
         first = pull @ self.from_values.T
-        return mean.inside_derivatives(self.original, coefs, self.points, gradient, first, 0 * first)
+        return mean.inside_derivatives(
+            self.original, coefs, self.points, gradient, first, 0 * first
+        )
 
 
 @lru_cache(maxsize=64)

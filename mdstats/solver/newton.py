@@ -82,9 +82,13 @@ def minimise(
     )
     local = objective(theta, batch.members, batch.softness)
     found = Minima(
-        theta.copy(), local.value.copy(), np.zeros(count, bool), local.lowest.copy(),
-        local.hessian.copy(), local.pull.copy(),
-    )  # fmt: skip
+        theta.copy(),
+        local.value.copy(),
+        np.zeros(count, bool),
+        local.lowest.copy(),
+        local.hessian.copy(),
+        local.pull.copy(),
+    )
     for iteration in range(iterations + 1):
         step = _newton_step(local, batch, n_rows, held is not None)
         tolerance = precision * local.loss + _rounding(local.loss) + 1e-29 * n_rows

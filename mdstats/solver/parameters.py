@@ -57,7 +57,10 @@ class ParameterMap:
             intercepts, slopes, corr[:, own, own], height = _group_axes(group, matrix)
             spare = spare - group.sign * height
             for index, score in enumerate(group.scores):
-                vector, width = slopes[:, index, None], self.basis.predictors[score - 1].whitening.size
+                vector, width = (
+                    slopes[:, index, None],
+                    self.basis.predictors[score - 1].whitening.size,
+                )
                 if width > 1:
                     vector, taken = vector * coefs[:, taken : taken + width], taken + width
                 parts = [intercepts[:, index : index + 1], vector[:, :width]]

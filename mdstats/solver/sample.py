@@ -84,9 +84,7 @@ def _matched(sample: Data, data: Data, anchor: Array) -> Data:
     return replace(sample, outcome=sample.outcome + room * (shift @ features).clip(-0.9, 0.9))
 
 
-def _linearised(
-    form: Form, anchor: Array, columns: Array, outcome: Array
-) -> tuple[Array, Array]:
+def _linearised(form: Form, anchor: Array, columns: Array, outcome: Array) -> tuple[Array, Array]:
     f, gradient = mean.radicand(form, anchor, columns)
     # Any fixed weighting gives a valid correction, so rows near the wall need not dominate.
     root = np.sqrt(np.maximum(f, 1e-2))

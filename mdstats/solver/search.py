@@ -22,8 +22,8 @@ from mdstats.solver import charts
 from mdstats.solver.charts import Chart
 from mdstats.solver.closure import NO_SPARE, Settled, settle
 from mdstats.solver.crossings import can_cross, crossing_starts
-from mdstats.solver.newton import minimise
 from mdstats.solver.data import Data
+from mdstats.solver.newton import minimise
 from mdstats.solver.objective import Objective, ScoreObjective
 from mdstats.solver.starts import chart_starts, made_feasible, quadratic_guesses
 from mdstats.solver.structure import Structure
@@ -89,11 +89,19 @@ def descend(
     coefs = objective.coefficients(found.theta)
     return [
         Candidate(
-            structure, chart, found.theta[i], coefs[i], held, float(found.loss[i]),
-            bool(found.converged[i]), float(found.lowest[i]), found.hessian[i], found.pull[i],
+            structure,
+            chart,
+            found.theta[i],
+            coefs[i],
+            held,
+            float(found.loss[i]),
+            bool(found.converged[i]),
+            float(found.lowest[i]),
+            found.hessian[i],
+            found.pull[i],
         )
         for i in range(len(theta))
-    ]  # fmt: skip
+    ]
 
 
 def _fresh_starts(
@@ -108,9 +116,11 @@ def _fresh_starts(
     return made_feasible(objective, theta, shrinking, convert=chart.from_finite)
 
 
-def _nudged_inside(structure: Structure, data: Data, chart: Chart, theta: Array) -> Array:
+def nudged_inside(
+    structure: Structure, data: Data, chart: Chart, theta: Array, margin: float = 0.0
+) -> Array:
     objective = Objective(data, chart.polynomial, structure.mixed)
-    return made_feasible(objective, theta[None], chart.slope_mask(len(theta)), 1e-4, 0.0)
+    return made_feasible(objective, theta[None], chart.slope_mask(len(theta)), 1e-4, margin)
 
 
 def search(structure: Structure, data: Data) -> Outcome:
@@ -158,7 +168,9 @@ def crossed(structure: Structure, data: Data, best: Candidate, rng: Generator) -
         imaginary = chart.imaginary_mask(len(template))
         ceiling = best.loss * (_VEE_MARGIN if structure.mixed else 1.1)
 
-        def starts(sources: list[Array], template: Array = template, ceiling: float = ceiling) -> Array:
+        def starts(
+            sources: list[Array], template: Array = template, ceiling: float = ceiling
+        ) -> Array:
             parts = [crossing_starts(structure, data, chart, c, template, ceiling) for c in sources]
             return np.concatenate(parts)
 
@@ -166,7 +178,9 @@ def crossed(structure: Structure, data: Data, best: Candidate, rng: Generator) -
         if len(sources) > 1 and structure.mixed and len(theta):
             # Without the imaginary axes there is no wall, and the V can turn to its best direction.
             free = replace(objective, walled=False)
-            vees = minimise(free, theta[::3] * ~imaginary, held=imaginary, rivals=True, precision=1e-6)
+            vees = minimise(
+                free, theta[::3] * ~imaginary, held=imaginary, rivals=True, precision=1e-6
+            )
             theta = starts([best.coefs, free.coefficients(vees.theta)[vees.loss.argmin()]])
         if not len(theta):
             break
@@ -185,7 +199,7 @@ def refine(structure: Structure, data: Data, start: Candidate, iterations: int =
     place = len(start.theta) - len(start.coefs) + data.form.n_inside
     theta = np.insert(start.theta, [place] * added, 0.0)
     held = None if start.held is None else np.insert(start.held, [place] * added, False)
-    theta = _nudged_inside(structure, data, start.chart, theta)
+    theta = nudged_inside(structure, data, start.chart, theta)
     found = descend(structure, data, start.chart, theta, held, iterations=iterations)
     if not found[0].in_model:
         found = _constrained(structure, data, found, np.random.default_rng(0))
@@ -220,7 +234,10 @@ def _outcome(found: list[Candidate], data: Data, proved: bool) -> Outcome:
 
 
 def _in_rounds(
-    run: Callable[[int, float], list[Candidate]], data: Data, enough: float = -np.inf, rounds: int = _MOST_ROUNDS
+    run: Callable[[int, float], list[Candidate]],
+    data: Data,
+    enough: float = -np.inf,
+    rounds: int = _MOST_ROUNDS,
 ) -> list[Candidate]:
     """Add rounds of starts until the best minimum has been found often enough to trust."""
     found: list[Candidate] = []
@@ -307,7 +324,7 @@ def _constrained(
 
     if bounded and relaxed[0].settled.inside:
         theta = own[0].from_finite(chart_starts(structure, own[0], relaxed[0].coefs[None], rng))
-        theta = _nudged_inside(structure, data, own[0], theta[0])
+        theta = nudged_inside(structure, data, own[0], theta[0])
         found = descend(structure, data, own[0], theta, iterations=20)
         if found[0].converged and found[0].loss <= enough:
             return found
@@ -346,5 +363,5 @@ def _on_face(structure: Structure, data: Data, near: Candidate) -> list[Candidat
             return []
         held[new.slopes] = np.isin(old.slopes, chart.scaled)
         theta[new.slopes] = near.theta[old.slopes] * ~held[new.slopes]
-    found = descend(structure, data, face, _nudged_inside(structure, data, face, theta), held)
+    found = descend(structure, data, face, nudged_inside(structure, data, face, theta), held)
     return [end for end in found if end.in_model]

@@ -9,16 +9,14 @@ from mdstats._typing import Array
 from mdstats.solver.basis import Basis, Specification, build_basis
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.closure import settle
-from mdstats.solver.edges import ESTIMATED, Edges, find_edges, mark_parameters
-from mdstats.solver.intercept import Scaled, search_with_intercept
 from mdstats.solver.data import Data
+from mdstats.solver.edges import ESTIMATED, Edges, diverging_parameters, find_edges, mark_parameters
+from mdstats.solver.intercept import Scaled, search_with_intercept
 from mdstats.solver.parameters import ParameterMap
 from mdstats.solver.sample import draw_sample, search_through
 from mdstats.solver.search import Outcome, descend
 from mdstats.solver.surface import Surface
 from mdstats.solver.tangent import generic_directions, tangent
-
-_EXACT = 1e-18  # of the outcome's mean square
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +46,12 @@ class Solution:
     params: Array  # at a limit, a point far along the path to it
     sensitivity: Array  # (parameters, free directions); 0 for a marked parameter
     curvature: Array  # half the Hessian of the sum of squares along the free directions
+    units: Array  # a natural size for each parameter
+    diverging: Array
     marks: tuple[str, ...]
     edges: Edges
     evidence: Evidence
     ssr: float
-    exact: bool
     rank: int  # how many parameters the model identifies on these data
 
 
@@ -102,11 +101,7 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
     if own_sample.form is not found.data.form:
         own_sample = replace(sample, form=found.data.form)
     local = tangent(found.data, own_sample, found.best)
-    coefs, free, dropped = local.coefs, local.free, local.dropped
-    if found.endless:
-        # The outer intercept was held in the offset; give it its place among the coefficients.
-        place = structure.form.n_inside
-        coefs, free, dropped = (np.insert(part, place, 0.0, 0) for part in (coefs, free, dropped))
+    coefs, free, dropped = map(found.full_coefs, (local.coefs, local.free, local.dropped))
     scale = problem.scale * found.scale
     convert = ParameterMap(basis, problem.offset + problem.scale * found.offset, scale)
     matrix = structure.form.matrix(coefs)
@@ -122,17 +117,18 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
     regular = np.array(marks) == ESTIMATED
     unit = problem.mean_weight * scale**2
     outcome = found.outcome
-    mean_square = 2 * local.loss * scale**2 / problem.data.n_rows
+    unidentified = dropped if underdetermined else dropped[:, :0]
     return Solution(
-        Surface(basis, coefs, convert.offset, scale, free, dropped[:, : underdetermined * len(coefs)]),
+        Surface(basis, structure.form, coefs, convert.offset, scale, free, unidentified),
         params,
         derivatives[:, : free.shape[1]] * regular[:, None],
         unit * local.curvature,
+        convert.units(),
+        diverging_parameters(basis, settled, found.endless),
         marks,
         edges,
         Evidence(found.best.converged, outcome.proved, outcome.n_starts, outcome.n_agreeing),
         2 * unit * local.loss,
-        mean_square <= _EXACT * problem.scale**2 + 1e-30 * convert.offset**2,
         rank,
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from mdstats import mean
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
+from mdstats.mean import Form
 from mdstats.solver.basis import Basis
 
 
@@ -20,11 +21,13 @@ class Surface:
     """
 
     basis: Basis
+    form: Form
     coefs: Array
     offset: float
     scale: float
     free: Array
     unidentified: Array  # directions that change no fitted value, but may change a prediction
+    rounding: float = mean.ROUNDING
 
     def mean(self, columns: Sequence[Array]) -> Array:
         """The mean at each row; NaN where ``f`` is negative."""
@@ -37,35 +40,59 @@ class Surface:
         """By blocks of rows: their span, their means, and the (directions, rows) derivatives."""
         along = self.scale * self.free.T
         for span, whitened in self._blocks(columns):
-            values, root, gradient = self._at(whitened)
-            form = self.basis.structure.form
-            yield span, values, along @ mean.jacobian(form, whitened, gradient, mean.root_slope(root))
+            values, jacobian = self._with_jacobian(whitened)
+            yield span, values, along @ jacobian
 
     def gradient(self, columns: Sequence[Array]) -> tuple[Array, Array]:
         """The means and their (directions, rows) derivatives."""
-        _, means, derivatives = zip(*self.linearised(columns), strict=True)
-        return np.concatenate(means), np.concatenate(derivatives, axis=1)
+        n_rows = columns[-1].shape[1]
+        means, derivatives = np.empty(n_rows), np.empty((self.free.shape[1], n_rows))
+        for span, values, jacobian in self.linearised(columns):
+            means[span], derivatives[:, span] = values, jacobian
+        return means, derivatives
+
+    def radicand(self, columns: Sequence[Array]) -> tuple[Array, Array]:
+        """``f`` on the solver's scale, and its (directions, rows) derivatives."""
+        f, gradient = mean.radicand(self.form, self.coefs[None], self.basis.whitened(columns))
+        inside = self.free[: self.form.n_inside].T
+        return f[0], inside @ gradient.reshape(gradient.shape[-2:])
 
     def undetermined(self, columns: Sequence[Array]) -> Array:
         """Rows whose mean the fitted data do not determine, such as those of an empty cell."""
         unknown = self.basis.is_new(columns)
         if self.unidentified.size:
-            form = self.basis.structure.form
             for span, whitened in self._blocks(columns):
-                _, root, gradient = self._at(whitened)
-                jacobian = mean.jacobian(form, whitened, gradient, mean.root_slope(root))
+                jacobian = self._with_jacobian(whitened)[1]
                 change = np.abs(self.unidentified.T @ jacobian).max(axis=0)
                 unknown[span] |= change > 1e-5 * np.abs(jacobian).max(axis=0)
         return unknown
+
+    def quadratic_form(self) -> Array:
+        """``Q`` with ``f = x' Q x`` in the outcome's units, for x = 1 and each axis's columns."""
+        specification = self.basis.specification
+        widths = [axis.n_columns for axis in specification.axes]
+        identity = np.eye(sum(widths) + 1)
+        columns = np.split(identity[1:], np.cumsum(widths)[:-1])
+        columns.append(np.zeros((specification.n_covariates, len(identity))))
+        whitened = self.basis.whitened(columns)[: self.form.loadings.shape[1]]
+        whitened[:, 1:] -= whitened[:, :1]
+        scores = self.scale * self.form.loading_matrix(self.coefs[None])[0] @ whitened
+        matrix = self.form.matrix(self.coefs)
+        # A limit's vanishing curvature is 0, not the rounding error that stands for it.
+        matrix[np.abs(matrix) < 1e-8 * np.abs(matrix[1:]).max(initial=0.0)] = 0.0
+        return np.asarray(scores.T @ matrix @ scores)
 
     def _blocks(self, columns: Sequence[Array]) -> Iterator[tuple[slice, Array]]:
         for span in row_blocks(columns[-1].shape[1], len(self.coefs)):
             yield span, self.basis.whitened([block[:, span] for block in columns])
 
     def _at(self, whitened: Array) -> tuple[Array, Array, Array]:
-        form = self.basis.structure.form
-        f, gradient = mean.radicand(form, self.coefs[None], whitened)
-        root = mean.root(f)
-        values = self.scale * mean.add_covariates(form, self.coefs[None], whitened, root)[0]
+        f, gradient = mean.radicand(self.form, self.coefs[None], whitened)
+        root = mean.root(f, self.rounding)
+        values = self.scale * mean.add_covariates(self.form, self.coefs[None], whitened, root)[0]
         values += self.offset
         return values, root[0], gradient
+
+    def _with_jacobian(self, whitened: Array) -> tuple[Array, Array]:
+        values, root, gradient = self._at(whitened)
+        return values, mean.jacobian(self.form, whitened, gradient, mean.root_slope(root))

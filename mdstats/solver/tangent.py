@@ -12,8 +12,8 @@ from mdstats import mean
 from mdstats._typing import Array
 from mdstats.loss import squared_error
 from mdstats.solver.charts import finite_chart
-from mdstats.solver.newton import NEAR_WALL
 from mdstats.solver.data import Data
+from mdstats.solver.newton import NEAR_WALL
 from mdstats.solver.objective import Objective
 from mdstats.solver.search import Candidate
 from mdstats.solver.structure import Structure
@@ -37,7 +37,7 @@ def tangent(data: Data, sample: Data, best: Candidate) -> Tangent:
     jacobian = objective.jacobian(best.theta[None])[0]
     if best.held is not None:
         jacobian = jacobian * ~best.held
-    kept, dropped = _split(data, sample, best.coefs, jacobian)
+    kept, dropped = split_directions(data, sample, best.coefs, jacobian)
     rank, coefs, loss, n_on_wall = kept.shape[1], best.coefs, best.loss, 0
     if best.lowest < NEAR_WALL:
         columns, n_on_wall = _wall_rows(data, best.coefs)
@@ -62,11 +62,13 @@ def generic_directions(structure: Structure, data: Data, sample: Data) -> tuple[
     for rows in chart.rows:
         theta[rows.intercepts] *= 0.2
     coefs, jacobian = objective.coefficients(theta[None])[0], objective.jacobian(theta[None])[0]
-    kept, dropped = _split(data, sample, coefs, jacobian)
+    kept, dropped = split_directions(data, sample, coefs, jacobian)
     return coefs, jacobian @ dropped, kept.shape[1]
 
 
-def _split(data: Data, sample: Data, coefs: Array, jacobian: Array) -> tuple[Array, Array]:
+def split_directions(
+    data: Data, sample: Data, coefs: Array, jacobian: Array
+) -> tuple[Array, Array]:
     """Directions of the chart with an effect, scaled to unit effect, and those with none."""
     possible = np.linalg.matrix_rank(jacobian, 1e-7) if sample is not data else 0
     for part in (sample, data):

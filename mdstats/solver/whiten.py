@@ -76,9 +76,16 @@ def whiten(
     if len(constraints):
         backward, aliased = _least_norm(forward, backward)
     return Whitening(
-        intercept, carrier is not None, centre, transform, shift, forward, backward, aliased,
+        intercept,
+        carrier is not None,
+        centre,
+        transform,
+        shift,
+        forward,
+        backward,
+        aliased,
         constraints,
-    )  # fmt: skip
+    )
 
 
 def _triangular_factor(columns: Array, centre: Array, weights: Array | None) -> Array:

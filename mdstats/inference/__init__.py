@@ -1,0 +1,1 @@
+"""What a fit supports: tests, intervals, predictions and effects."""

@@ -1,0 +1,106 @@
+"""The fitted mean along one variable, with everything else held at the average row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from mdstats._typing import Array
+from mdstats.design.layout import Columns
+from mdstats.errors import DataError, FormulaError
+from mdstats.fitted import Fit
+from mdstats.inference.reference import AverageRow, neighbours, numeric_values, without_jumps
+
+_GRID = 201
+_BEYOND = np.geomspace(0.02, 1e3, 40)  # ranges of the data
+
+
+class Curve:
+    def __init__(self, fit: Fit, name: str, at: Mapping[str, Any] | None = None) -> None:
+        self.fit, self.name = fit, name
+        self.observed = numeric_values(fit.study, name)
+        self.low, self.high = float(self.observed.min()), float(self.observed.max())
+        self._ends = np.array([self.low, self.high])
+        self.row = AverageRow(fit.study, at)
+        terms = fit.study.layout.covariates.terms
+        self.under_root = not any(name in term.variables for term in terms)
+
+    def columns(self, points: Array) -> Columns:
+        return self.row.columns({self.name: points})
+
+    def around(self, points: Array) -> tuple[Columns, Columns, Array]:
+        """Columns just below and above each point, and the distance between them."""
+        below, above = neighbours(self._ends, points)
+        low, high = self.columns(below), self.columns(above)
+        without_jumps(self.fit.study, low, high, above - below, self.high - self.low)
+        return low, high, above - below
+
+    def slope(self, points: Array) -> tuple[Array, Array]:
+        """A number with the sign of the curve's slope, and its derivatives.
+
+        Where it can, this is the slope of ``f``, which is nearly linear in the coefficients and
+        is defined outside the model's domain too.
+        """
+        low, high, step = self.around(points)
+        evaluate = self.fit.surface.radicand if self.under_root else self.fit.surface.gradient
+        (start, start_gradient), (end, end_gradient) = evaluate(low), evaluate(high)
+        return (end - start) / step, (end_gradient - start_gradient) / step
+
+    def is_defined(self, point: float) -> bool:
+        """Whether the formula can be evaluated there, which ``np.log`` and ``bs`` restrict."""
+        try:
+            self.around(np.array([point]))
+        except (DataError, FormulaError):
+            return False
+        return True
+
+    def turns(self) -> list[tuple[float, str]]:
+        """Each minimum and maximum inside the data, or failing that the nearest outside."""
+        if self.low == self.high:
+            return []
+        even = np.linspace(self.low, self.high, _GRID)
+        some = self.observed[:: max(len(self.observed) // 2000, 1)]
+        inside = self._turns(np.union1d(even, np.quantile(some, np.linspace(0, 1, 51))))
+        if inside:
+            return inside
+        outside = self._turns(self._outside(-1)[::-1])[-1:] + self._turns(self._outside(1))[:1]
+        return sorted(outside, key=lambda turn: abs(turn[0] - (self.low + self.high) / 2))[:1]
+
+    def _outside(self, side: int) -> Array:
+        edge = self.high if side > 0 else self.low
+        points = edge + side * (self.high - self.low) * _BEYOND
+        if not self.is_defined(points[-1]):
+            if side < 0 < self.low:
+                points = self.low / (1 + _BEYOND)
+            points = points[: self._n_defined(points)]
+        return np.append(edge, points)
+
+    def _n_defined(self, points: Array) -> int:
+        low, high = 0, len(points)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self.is_defined(points[middle]) else (low, middle)
+        return low
+
+    def _turns(self, grid: Array) -> list[tuple[float, str]]:
+        slopes = self.slope(grid)[0]
+        unit = 1.0 if self.under_root else self.fit.surface.scale
+        sloping = np.abs(slopes) * (self.high - self.low) > 1e-8 * unit * self._signal()
+        grid, rising = grid[sloping], slopes[sloping] > 0
+        found = []
+        for index in np.flatnonzero(rising[1:] != rising[:-1]):
+            ends = grid[index], grid[index + 1]
+            point = brentq(
+                lambda x: float(np.nan_to_num(self.slope(np.array([x]))[0][0])),
+                *ends,
+                xtol=1e-11 * (self.high - self.low),
+            )
+            if not np.isnan(self.fit.surface.mean(self.columns(np.array([point])))[0]):
+                found.append((float(point), "maximum" if rising[index] else "minimum"))
+        return found
+
+    def _signal(self) -> float:
+        """The outcome's spread on the solver's scale, beside which a slope can be rounding."""
+        totals = self.fit.study.totals
+        return min(float(np.sqrt(totals.centered_tss / totals.nobs)) / self.fit.surface.scale, 1.0)

@@ -1,0 +1,77 @@
+"""Wald tests of linear restrictions on the parameters."""
+
+from typing import Any
+
+import numpy as np
+from patsy import DesignInfo, PatsyError
+from scipy import special
+from statsmodels.stats.contrast import ContrastResults
+
+from mdstats._typing import Array
+from mdstats.fitted import Fit, standard_errors
+
+
+def read_restrictions(fit: Fit, restrictions: Any) -> tuple[Array, Array]:
+    """``R`` and ``q`` of ``R params = q``, from text, a matrix, or a pair."""
+    names = fit.study.names
+    try:
+        parsed = DesignInfo(names).linear_constraint(restrictions)
+    except (PatsyError, ValueError) as error:
+        raise ValueError(f"{error}\nthe parameters are {', '.join(names)}") from None
+    return parsed.coefs, parsed.constants[:, 0]
+
+
+def combination_covariance(fit: Fit, matrix: Array, cov_p: Any = None) -> Array:
+    """NaN only for the combinations that take in a parameter with no standard error."""
+    cov = fit.cov_params if cov_p is None else np.nan_to_num(np.asarray(cov_p, dtype=float))
+    known = ~matrix[:, ~fit.regular].any(axis=1)
+    return np.where(np.outer(known, known), matrix @ cov @ matrix.T, np.nan)
+
+
+def t_test(fit: Fit, restrictions: Any, cov_p: Any, use_t: bool | None) -> ContrastResults:
+    matrix, values = read_restrictions(fit, restrictions)
+    effect = matrix @ fit.solution.params
+    errors = standard_errors(combination_covariance(fit, matrix, cov_p).diagonal())
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = (effect - values) / errors
+    df = fit.errors.group_df or fit.df_resid
+    if fit.errors.use_t if use_t is None else use_t:
+        return ContrastResults(effect=effect, t=statistic, sd=errors, df_denom=df)
+    return ContrastResults(
+        effect=effect, statistic=statistic, sd=errors, df_denom=df, distribution="norm"
+    )
+
+
+def joint_statistic(effect: Array, cov: Array) -> tuple[float, int]:
+    """The Wald chi-squared statistic and its degrees of freedom, whatever the effects' units."""
+    spread = standard_errors(cov.diagonal())
+    if not len(effect) or not (spread > 0).all():
+        return np.nan, len(effect)
+    values, vectors = np.linalg.eigh(cov / np.outer(spread, spread))
+    kept = values > 1e-13 * values[-1]
+    parts = (effect / spread) @ vectors[:, kept]
+    return float(parts @ (parts / values[kept])), int(kept.sum())
+
+
+def joint_pvalue(statistic: float, df: int, df_denom: float) -> float:
+    """For a chi-squared ``statistic``, referred to F unless ``df_denom`` is infinite."""
+    if df_denom == np.inf:
+        return float(special.chdtrc(df, statistic))
+    return float(special.fdtrc(df, df_denom, statistic / df)) if df else np.nan
+
+
+def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> ContrastResults:
+    matrix, values = read_restrictions(fit, restrictions)
+    for position in np.flatnonzero(matrix.any(axis=0) & ~fit.regular):
+        raise ValueError(
+            f"{fit.study.names[position]} has no standard error ({fit.solution.marks[position]}), "
+            "so it cannot be in a Wald test; use wald_test_terms() or compare_f_test()"
+        )
+    effect = matrix @ fit.solution.params - values
+    statistic, df = joint_statistic(effect, combination_covariance(fit, matrix, cov_p))
+    if fit.errors.use_t if use_f is None else use_f:
+        df_denom = fit.errors.group_df or fit.df_resid
+        return ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
+    return ContrastResults(
+        chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
+    )

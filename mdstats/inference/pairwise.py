@@ -1,0 +1,43 @@
+"""All pairwise differences between the levels of a factor."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from statsmodels.stats.contrast import t_test_multi
+
+from mdstats.fitted import Fit
+
+
+class Pairwise(NamedTuple):
+    result_frame: pd.DataFrame
+    contrasts: np.ndarray
+    term: str
+    contrast_labels: list[str]
+
+
+def pairwise_tests(
+    results: object, fit: Fit, term_name: str, method: str, alpha: float
+) -> Pairwise:
+    study = fit.study
+    spans = [*study.specification.spans[:-2], study.specification.spans[-1]]
+    factors = {}
+    for block, span, products in zip(
+        study.layout.blocks, spans, study.encoder.coding.products, strict=True
+    ):
+        for product in products:
+            (name, coding), *others = product.factors
+            if coding is not None and not others:
+                prefix = "" if block.kind == "covariate" else f"{block.name}."
+                factors[prefix + name] = name, coding, span.start + block.intercept + product.start
+    if term_name not in factors:
+        raise ValueError(f"{term_name!r} is not a factor term; the model has {list(factors)}")
+    name, coding, first = factors[term_name]
+    levels = study.encoder.levels(name)
+    pairs = list(combinations(range(len(levels)), 2))
+    contrasts = np.zeros((len(pairs), len(study.names)))
+    contrasts[:, first : first + len(coding)] = [coding[:, b] - coding[:, a] for a, b in pairs]
+    labels = [f"{levels[b]}-{levels[a]}" for a, b in pairs]
+    frame = t_test_multi(results, contrasts, method=method, alpha=alpha, contrast_names=labels)
+    return Pairwise(frame, contrasts, term_name, labels)

@@ -1,0 +1,102 @@
+"""The rows at which curves and effects are evaluated."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats._typing import Array
+from mdstats.design.layout import Columns
+from mdstats.design.scope import suggestion
+from mdstats.errors import DataError
+from mdstats.study import Study
+
+
+def check_variable(study: Study, name: str) -> None:
+    variables = study.encoder.variables
+    if name not in variables:
+        raise ValueError(
+            f"{name!r} is not a variable of the model, which has {', '.join(map(repr, variables))}; "
+            f"{suggestion(str(name), variables)}"
+        )
+
+
+def numeric_values(study: Study, name: str) -> Array:
+    check_variable(study, name)
+    if study.encoder.variables[name].levels is not None:
+        raise DataError(f"{name!r} is a factor, so it has no curve; compare levels with contrast()")
+    return np.asarray(study.design.variables[name])
+
+
+def read_at(study: Study, at: Mapping[str, Any] | None) -> dict[str, Any]:
+    if at is not None and not isinstance(at, Mapping):
+        raise ValueError(f'at is {at!r}; give values by variable, as in at={{"age": 50}}')
+    for name, value in (at or {}).items():
+        check_variable(study, name)
+        if np.ndim(value) or pd.isna(value):
+            raise ValueError(f"at gives {value!r} for {name!r}; give one value")
+    return dict(at or {})
+
+
+class AverageRow:
+    """A row with every column at its mean, but for the terms of the variables that are set.
+
+    In those terms, any other variable is at its mean or its commonest level.
+    """
+
+    def __init__(self, study: Study, at: Mapping[str, Any] | None = None) -> None:
+        self._study, self._at = study, read_at(study, at)
+        weights = study.weights
+        self._means = [
+            np.average(block, axis=1, weights=weights) if len(block) else block[:, 0]
+            for block in study.design.columns
+        ]
+        self.typical = {
+            name: values.categories[np.bincount(values.codes, weights).argmax()]
+            if isinstance(values, pd.Categorical)
+            else float(np.average(values, weights=weights))
+            for name, values in study.design.variables.items()
+        } | self._at
+
+    def columns(self, values: Mapping[str, Any]) -> Columns:
+        """One row for each of the ``values``, which are arrays of one length."""
+        encoded = self._study.encoder.encode(self.typical | dict(values))
+        if encoded.complete is not None:
+            raise DataError(f"a value given for {', '.join(values)} is missing; give a number")
+        given = {*values, *self._at}
+        for block, array, means in zip(
+            self._study.layout.blocks, encoded.columns, self._means, strict=True
+        ):
+            for term in block.terms:
+                if given.isdisjoint(term.variables):
+                    array[term.start : term.stop] = means[term.start : term.stop, None]
+        return encoded.columns
+
+
+def neighbours(observed: Array, points: Array) -> tuple[Array, Array]:
+    """Points a small step below and above, for a derivative, that stay within the data's range."""
+    low, high = float(observed.min()), float(observed.max())
+    reach = np.maximum(high - low, np.abs(points - low))
+    if low > 0:
+        # A transform such as log bends on the scale of the value itself.
+        reach = np.where(points > 0, np.minimum(reach, 10 * points), reach)
+    step = 1e-6 * np.where(reach > 0, reach, 1.0)
+    below, above = points - step, points + step
+    if low < high:
+        inside = (points >= low) & (points <= high)
+        below = np.where(inside, np.maximum(below, low), below)
+        above = np.where(inside, np.minimum(above, high), above)
+    return below, above
+
+
+def without_jumps(study: Study, below: Columns, above: Columns, step: Array, span: float) -> bool:
+    """Hold still the columns that jump, as that of ``I(age > 65)`` does. True if any move."""
+    moves = False
+    for low, high, fitted in zip(below, above, study.design.columns, strict=True):
+        for index in np.flatnonzero((low != high).any(axis=1)):
+            change = np.abs(high[index] - low[index])
+            jumps = (change > 0.02 * np.ptp(fitted[index])) & (step < 1e-4 * span)
+            high[index, jumps] = low[index, jumps]
+            moves |= bool((change[~jumps] > 0).any())
+    return moves

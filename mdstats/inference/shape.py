@@ -1,0 +1,175 @@
+"""An honest verdict on shape, from two separate straight lines.
+
+The model's curve turns somewhere whether or not the data do, so it cannot be its own witness.
+Whatever the split, a line fitted to one side of a monotone relation slopes the same way as the
+relation. A U is declared only when the two lines slope significantly in opposite directions.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.covariance import ErrorModel, critical_value, two_sided
+from mdstats.fitted import Fit, standard_errors
+from mdstats.inference import working
+from mdstats.inference.curve import Curve
+
+_FEWEST_ROWS, _SMALLEST_SHARE = 10, 0.05
+
+
+class Arm(NamedTuple):
+    """The line fitted to the rows on one side of the split."""
+
+    nobs: float
+    slope: float
+    se: float
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class ShapeTest:
+    """What the data say about a variable's shape, without assuming the model's curve.
+
+    Attributes
+    ----------
+    verdict : {"U", "inverted U", "increasing", "decreasing", "inconclusive"}
+    split : float
+        Where the rows were divided.
+    left, right : Arm
+        Each side's ``nobs``, and its line's ``slope``, ``se`` and ``pvalue``.
+    end_slopes : tuple of float
+        The fitted curve's slopes at the least and greatest values. They are not evidence.
+    """
+
+    variable: str
+    verdict: str
+    split: float
+    left: Arm
+    right: Arm
+    end_slopes: tuple[float, float]
+
+    def __repr__(self) -> str:
+        lines = [f"Shape of {self.variable}: {self.verdict} (two separate lines)"]
+        for side, arm in (("<=", self.left), ("> ", self.right)):
+            lines.append(
+                f"  {self.variable} {side} {self.split:.4g}: {arm.nobs:,.0f} rows, "
+                f"slope {arm.slope:.4g} (SE {arm.se:.3g}, p = {arm.pvalue:.3g})"
+            )
+        first, last = self.end_slopes
+        return "\n".join([*lines, f"  end slopes of the fitted curve: {first:.4g} and {last:.4g}"])
+
+
+def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> ShapeTest:
+    fit, values = curve.fit, curve.observed
+    critical_value(alpha, np.inf)
+    lines = _TwoLines(fit, curve.name, values)
+    inside = [point for point, _ in turns if curve.low < point < curve.high]
+    split = lines.allowed(inside[0] if len(inside) == 1 else lines.parabola_vertex())
+    arms = lines.arms(split)
+    directions = _directions(arms, alpha)
+    verdict = {(-1, 1): "U", (1, -1): "inverted U"}.get(directions, "inconclusive")
+    if verdict == "inconclusive":
+        # A split near an end has little power to show a trend, which the halves show best.
+        middle = lines.allowed(lines.quantile(0.5))
+        halves = arms if middle == split else lines.arms(middle)
+        left, right = _directions(halves, alpha)
+        if directions[0] == directions[1] != 0:
+            verdict = "increasing" if directions[0] > 0 else "decreasing"
+        elif left == right != 0 and -left not in directions and _agree(arms, left):
+            verdict, split, arms = "increasing" if left > 0 else "decreasing", middle, halves
+    return ShapeTest(curve.name, verdict, split, *arms, _end_slopes(curve))
+
+
+def _agree(arms: tuple[Arm, Arm], direction: int) -> bool:
+    """Whether neither arm leans the other way by more than its standard error."""
+    return not any(direction * arm.slope < -arm.se for arm in arms)
+
+
+def _directions(arms: tuple[Arm, Arm], alpha: float) -> tuple[int, int]:
+    left, right = (int(np.sign(arm.slope)) if arm.pvalue < alpha else 0 for arm in arms)
+    return left, right
+
+
+def _end_slopes(curve: Curve) -> tuple[float, float]:
+    low, high, step = curve.around(np.array([curve.low, curve.high]))
+    first, last = (curve.fit.surface.mean(high) - curve.fit.surface.mean(low)) / step
+    return float(first), float(last)
+
+
+class _TwoLines:
+    def __init__(self, fit: Fit, name: str, values: Array) -> None:
+        self.study, self.values = fit.study, values
+        # The lines need not fit, so their errors are never taken to have one variance.
+        dependent = fit.errors.kind in ("cluster", "HAC")
+        self.errors = replace(fit.errors, use_t=True) if dependent else ErrorModel("HC3")
+        self.others = _adjusters(fit, name)
+        self.counts = np.ones(len(values)) if self.study.counts is None else self.study.counts
+        self.distinct, inverse = np.unique(values, return_inverse=True)
+        self.below = np.cumsum(np.bincount(inverse, self.counts))
+
+    def quantile(self, share: float) -> float:
+        return float(self.distinct[self.below.searchsorted(share * self.below[-1])])
+
+    def allowed(self, split: float) -> float:
+        """The nearest split that leaves each arm enough rows, and two values, for a slope."""
+        total = self.below[-1]
+        fewest = max(min(_FEWEST_ROWS, total // 3), _SMALLEST_SHARE * total)
+        usable = np.flatnonzero((self.below >= fewest) & (total - self.below >= fewest))
+        usable = usable[(usable >= 1) & (usable < len(self.distinct) - 2)]
+        if not len(usable):
+            return self.quantile(0.5)
+        return float(np.clip(split, self.distinct[usable[0]], self.distinct[usable[-1]]))
+
+    def parabola_vertex(self) -> float:
+        centre, spread = self.values.mean(), self.values.std() or 1.0
+        scaled = (self.values - centre) / spread
+        result = self._regress(np.array([scaled, scaled * scaled]), self.others)
+        linear, square = result.combinations.T @ result.effect
+        vertex = centre - spread * linear / (2 * square) if square else np.inf
+        return float(
+            vertex if self.distinct[0] < vertex < self.distinct[-1] else self.quantile(0.5)
+        )
+
+    def arms(self, split: float) -> tuple[Arm, Arm]:
+        sides = np.array([self.values <= split, self.values > split])
+        # With three values the middle one must belong to both lines, so they are joined there.
+        joined = len(self.distinct) == 3
+        others = self.others if joined else np.concatenate([self.others, sides[:1]])
+        split = self.distinct[1] if joined else split
+        sides = np.array([self.values <= split, self.values > split])
+        tested = sides * (self.values - split)
+        result = self._regress(tested, others)
+        slopes = result.combinations.T @ result.effect
+        errors = standard_errors(
+            (result.combinations.T @ result.cov @ result.combinations).diagonal()
+        )
+        if len(slopes) > len(result.effect):
+            slopes = errors = np.full(2, np.nan)
+        # A slope that is only rounding error is no evidence, even beside residuals of 0.
+        floor = 1e-10 * np.abs(self.study.design.endog).max() / (np.ptp(self.distinct) or 1.0)
+        pvalues = two_sided(slopes / np.maximum(errors, floor or np.nan), result.df)
+        left, right = (
+            Arm(*map(float, row))
+            for row in zip(sides @ self.counts, slopes, errors, pvalues, strict=True)
+        )
+        return left, right
+
+    def _regress(self, tested: Array, others: Array) -> working.Partial:
+        return working.regress(self.study, self.errors, self.study.design.endog, tested, others)
+
+
+def _adjusters(fit: Fit, name: str) -> Array:
+    """The other terms: their columns, and for those on axes also their squares and products."""
+    study = fit.study
+    count = len(study.design.endog)
+    on_axes, outside = [np.zeros((0, count))], [np.zeros((0, count))]
+    for block, columns in zip(study.layout.blocks, study.design.columns, strict=True):
+        for term in block.terms:
+            if name not in term.variables:
+                own = outside if block.kind == "covariate" else on_axes
+                own.append(columns[term.start : term.stop])
+    parts = [np.ones((1, count)), working.standardised(np.concatenate(outside))]
+    parts.append(working.with_squares(np.concatenate(on_axes), crossed=True))
+    return np.concatenate(parts)

@@ -1,0 +1,132 @@
+"""Joint tests of each term, of each axis, and of the whole model.
+
+With all of an axis's slopes at 0 its other parameters are not identified, and a Wald test of the
+slopes rejects far too often. Such a hypothesis gets a score test instead: the model is fitted
+without the axis's columns, and its residuals are regressed on those columns and their products.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from statsmodels.stats.contrast import WaldTestResults
+
+from mdstats.fitted import Fit
+from mdstats.inference import working
+from mdstats.inference.hypothesis import joint_pvalue, joint_statistic
+from mdstats.solver import prepare, solve
+
+
+class Joint(NamedTuple):
+    statistic: float  # chi-squared
+    df: int
+    df_denom: float
+    method: str
+
+    @property
+    def pvalue(self) -> float:
+        return joint_pvalue(self.statistic, self.df, self.df_denom)
+
+
+class TermTests(WaldTestResults):
+    """statsmodels' table of joint tests, with a column that names each test's method."""
+
+    @property
+    def col_names(self) -> list[str]:
+        return [*super().col_names, "method"]
+
+
+def term_tests(fit: Fit, skip_single: bool) -> TermTests:
+    layout, spans = fit.study.layout, fit.study.specification.spans
+    tests: dict[str, Joint] = {}
+    for index, axis in enumerate(layout.axes):
+        for term in axis.terms:
+            first = spans[index].start + axis.intercept
+            positions = np.arange(first + term.start, first + term.stop)
+            if len(axis.terms) > 1 and fit.regular[positions].all():
+                test = _wald(fit, positions)
+            else:
+                test = _score(fit, index, slice(term.start, term.stop))
+            tests[f"{axis.name}.{term.name}"] = test
+        if axis.terms:
+            tests[axis.name] = test if len(axis.terms) == 1 else _score(fit, index, slice(None))
+    first = spans[-1].start + layout.covariates.intercept
+    if layout.covariates.intercept:
+        tests["Intercept"] = _wald(fit, np.array([first - 1]))
+    for term in layout.covariates.terms:
+        positions = np.arange(first + term.start, first + term.stop)
+        regular = fit.regular[positions].all()
+        own = slice(term.start, term.stop)
+        tests[term.name] = _wald(fit, positions) if regular else _score(fit, -1, own)
+    return _table({k: v for k, v in tests.items() if v.df > 1 or not skip_single}, fit.errors.use_t)
+
+
+def _table(tests: dict[str, Joint], use_f: bool) -> TermTests:
+    rows = {
+        name: {
+            "statistic": test.statistic / (test.df or np.nan) if use_f else test.statistic,
+            "pvalue": test.pvalue,
+            "df_constraint": test.df,
+            "df_denom": test.df_denom,
+            "method": test.method,
+        }
+        for name, test in tests.items()
+    }
+    columns = ["statistic", "pvalue", "df_constraint", *["df_denom"] * use_f, "method"]
+    table = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=columns)
+    return TermTests(None, "F" if use_f else "chi2", None, table=table)
+
+
+def _wald(fit: Fit, positions: np.ndarray) -> Joint:
+    cov = fit.cov_params[positions][:, positions]
+    return Joint(*joint_statistic(fit.solution.params[positions], cov), fit.df_tests, "Wald")
+
+
+def _score(fit: Fit, block: int, span: slice) -> Joint:
+    """Test the columns ``span`` of an axis, or of the covariates if ``block`` is -1."""
+    study, specification = fit.study, fit.study.specification
+    columns = list(study.design.columns)
+    tested, columns[block] = columns[block][span], np.delete(columns[block], span, axis=0)
+    if block < 0:
+        specification = replace(specification, n_covariates=len(columns[block]))
+        tested = working.standardised(tested) if study.layout.axes else tested
+    else:
+        axes = list(specification.axes)
+        left = len(columns[block])
+        axes[block] = axes[block]._replace(
+            n_columns=left, intercept=axes[block].intercept or not left
+        )
+        specification = replace(specification, axes=tuple(axes), corr=_without(fit, block, left))
+        tested = working.with_squares(tested, crossed=True)
+    problem = prepare(specification, columns, study.design.endog, study.weights, study.totals.nobs)
+    means, jacobian = solve(problem)[0].surface.gradient(columns)
+    if block >= 0:
+        jacobian = np.concatenate([jacobian, np.ones_like(means)[None]])
+    result = working.regress(study, fit.errors, study.design.endog - means, tested, jacobian)
+    return Joint(*joint_statistic(result.effect, result.cov), result.df, "score")
+
+
+def _without(fit: Fit, axis: int, n_columns_left: int) -> np.ndarray | None:
+    """The fixed correlations, once an axis that has become constant is made orthogonal."""
+    corr = fit.study.specification.corr
+    if corr is None or n_columns_left:
+        return corr
+    corr = corr.copy()
+    corr[axis] = corr[:, axis] = np.eye(len(corr))[axis]
+    return corr
+
+
+def overall_test(fit: Fit) -> Joint:
+    """Of no association at all. Without axes it is the usual F test."""
+    study = fit.study
+    *axes, covariates = study.design.columns
+    ones = np.ones((int(fit.has_constant), covariates.shape[1]))
+    tested = [working.standardised(covariates) if fit.has_constant else covariates]
+    if axes:
+        tested.append(working.with_squares(np.concatenate(axes), crossed=True))
+    result = working.regress(study, fit.errors, study.design.endog, np.concatenate(tested), ones)
+    df_denom = replace(fit.errors, use_t=True).df(
+        study.totals.nobs - len(ones) - len(result.effect)
+    )
+    return Joint(*joint_statistic(result.effect, result.cov), df_denom, "score")

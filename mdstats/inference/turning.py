@@ -1,0 +1,153 @@
+"""Turning points, with intervals that stay valid when the curvature is weak.
+
+The interval holds each value at which "the curve is level here" is not rejected. Under the root
+that is a profile likelihood, scaled by the ratio of variances for robust errors. For a variable
+that is also a covariate it is Fieller's test. Neither divides by the curvature.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.covariance import critical_value
+from mdstats.fitted import Fit
+from mdstats.inference.curve import Curve
+from mdstats.inference.limits import WarmStarts, confidence_limit
+from mdstats.inference.profile import signed_root, variance_ratio
+from mdstats.inference.shape import ShapeTest, shape_test
+from mdstats.solver.constrained import with_equal_radicand
+
+_SHAPES = {"minimum": "U", "maximum": "inverted U"}
+
+
+@dataclass(frozen=True)
+class TurningPoint:
+    """Where the fitted curve turns, and whether the data bear that out.
+
+    Attributes
+    ----------
+    estimate : float
+        In the variable's own units; NaN if the curve does not turn.
+    conf_int : tuple of float
+        An unbounded side is infinite.
+    kind : {"minimum", "maximum", "none"}
+    inside : bool
+        Whether the point lies within the variable's range in the data.
+    verdict : str
+        That of ``shape``.
+    shape : ShapeTest
+    others : tuple of float
+        Further turning points inside the data, which a spline or a polynomial can have.
+    """
+
+    variable: str
+    estimate: float
+    conf_int: tuple[float, float]
+    kind: str
+    inside: bool
+    shape: ShapeTest
+    alpha: float
+    others: tuple[float, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        return self.shape.verdict
+
+    @property
+    def supported(self) -> bool:
+        """Whether the shape test confirms a turn of this kind inside the data."""
+        return self.inside and self.verdict == _SHAPES.get(self.kind)
+
+    def __repr__(self) -> str:
+        if self.kind == "none":
+            return f"The fitted curve has no turning point in {self.variable}.\n{self.shape!r}"
+        low, high = (f"{end:.5g}" if np.isfinite(end) else "unbounded" for end in self.conf_int)
+        lines = [
+            f"{self.kind.capitalize()} at {self.variable} = {self.estimate:.5g} "
+            f"({100 * (1 - self.alpha):g}% CI {low} to {high}), "
+            f"{'inside' if self.inside else 'outside'} the data"
+        ]
+        if self.others:
+            lines.append(f"The curve also turns at {', '.join(f'{x:.5g}' for x in self.others)}.")
+        if not self.supported:
+            lines.append("The data do not confirm this turn: it may come from the curve's form.")
+        return "\n".join([*lines, repr(self.shape)])
+
+
+def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: float) -> TurningPoint:
+    curve = Curve(fit, name, at)
+    turns = curve.turns()
+    shape = shape_test(curve, turns, alpha)
+    if not turns or _undetermined(curve, turns[0][0]):
+        return TurningPoint(name, np.nan, (-np.inf, np.inf), "none", False, shape, alpha)
+    estimate, kind = _deepest(curve, turns)
+    others = tuple(point for point, _ in turns if point != estimate)
+    inside = curve.low <= estimate <= curve.high
+    interval = (estimate, estimate) if fit.exact else _interval(curve, estimate, alpha)
+    return TurningPoint(name, estimate, interval, kind, inside, shape, alpha, others)
+
+
+def _undetermined(curve: Curve, point: float) -> bool:
+    """A variable with two values, for one, says nothing of the curve between them."""
+    surface = curve.fit.surface
+    beside = curve.columns(np.array([point, (curve.low + curve.high) / 2]))
+    two_valued = np.isin(curve.observed, [curve.low, curve.high]).all()
+    return bool(
+        two_valued or (surface.undetermined(beside).all() and not surface.unidentified.size)
+    )
+
+
+def _deepest(curve: Curve, turns: list[tuple[float, str]]) -> tuple[float, str]:
+    """The turn that stands out most from the turns, or the ends of the data, beside it."""
+    if len(turns) == 1:
+        return turns[0]
+    points = np.array([curve.low, *(point for point, _ in turns), curve.high])
+    rises = np.abs(np.diff(curve.fit.surface.mean(curve.columns(points))))
+    return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
+
+
+def _interval(curve: Curve, estimate: float, alpha: float) -> tuple[float, float]:
+    fit, span = curve.fit, curve.high - curve.low
+    critical = critical_value(alpha, fit.df_tests)
+    test = _profile_test(curve, estimate) if curve.under_root else _fieller_test(curve, estimate)
+
+    def statistic(change: float) -> float:
+        return test(change) if curve.is_defined(estimate + change) else np.nan
+
+    # A rough standard error, from the slope's own a little way towards the middle of the data.
+    nudge = np.copysign(1e-3 * span, (curve.low + curve.high) / 2 - estimate)
+    step = abs(nudge) / max(_fieller_test(curve, estimate)(nudge), 1e-3)
+    low, high = (confidence_limit(statistic, side * step, critical) for side in (-1, 1))
+    return estimate + low, estimate + high
+
+
+def _fieller_test(curve: Curve, estimate: float) -> Callable[[float], float]:
+    def statistic(change: float) -> float:
+        slope, gradient = curve.slope(np.array([estimate + change]))
+        variance = gradient[:, 0] @ curve.fit.cov @ gradient[:, 0]
+        return float(abs(slope[0]) / np.sqrt(variance)) if variance > 0 else np.nan
+
+    return statistic
+
+
+def _profile_test(curve: Curve, estimate: float) -> Callable[[float], float]:
+    fit, found, problem = curve.fit, curve.fit.optimum, curve.fit.study.problem
+
+    def solve(change: float, theta: Array) -> tuple[float, Array]:
+        low, high, _ = curve.around(np.array([estimate + change]))
+        probe = np.concatenate([problem.basis.whitened(low), problem.basis.whitened(high)], axis=1)
+        return with_equal_radicand(found.data, found.best, probe, theta)
+
+    starts = WarmStarts(found.best.theta, solve)
+    unit = 2 * problem.mean_weight * (problem.scale * found.scale) ** 2
+
+    def statistic(change: float) -> float:
+        ratio = 1.0
+        if fit.errors.robust:
+            ratio = variance_ratio(fit, curve.slope(np.array([estimate + change]))[1][:, 0])
+        return signed_root(fit, unit * starts.loss(change), ratio)
+
+    return statistic

@@ -1,0 +1,278 @@
+"""The model class, and the functions that build one from a formula."""
+
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from patsy import EvalEnvironment
+from statsmodels.base.model import GenericLikelihoodModel
+
+from mdstats import likelihood, storage
+from mdstats._typing import Array
+from mdstats.covariance import read_error_model
+from mdstats.design import design_from_arrays, design_from_formula, parse
+from mdstats.errors import FormulaError
+from mdstats.estimation import estimate
+from mdstats.fitted import Fit, loglike
+from mdstats.inference.overview import Overview
+from mdstats.inference.prediction import means_at
+from mdstats.results import MDVLMResults
+from mdstats.study import Study, choose_weights, make_study
+
+_OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
+
+
+class MDVLM(GenericLikelihoodModel):
+    """A regression whose mean is the length of a vector with real and imaginary axes.
+
+    Use `mdvlm` to build one from a formula, or this class to build one from arrays.
+
+    Parameters
+    ----------
+    endog : array_like
+        The outcome.
+    exog : array_like, optional
+        Covariates, outside the root. A column of ones is an intercept.
+    real, imag : list
+        One entry per axis: a column, a table of columns, or 1 for a constant axis. Each axis gets
+        an intercept.
+    intercept : bool
+        Whether to add an intercept outside the root.
+    corr : "estimate", float or dict
+        The correlations between axes of one kind: estimated, one value for every pair, or values
+        by pair as in ``{("real1", "real2"): 0.5}``, with 0 for the other pairs.
+    weights, freq_weights, prob_weights : array_like, optional
+        At most one: precision weights (as in WLS), counts of identical rows, or sampling weights.
+    missing : "drop" or "raise"
+        What to do with incomplete rows.
+
+    Attributes
+    ----------
+    formula : str
+    endog, exog : ndarray
+        The outcome, and the columns of every axis and of the covariates, on the fitted rows.
+    endog_names : str
+    exog_names : list of str
+        The parameters' names.
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any = None,
+        *,
+        real: Any = (),
+        imag: Any = (),
+        intercept: bool = False,
+        corr: Any = "estimate",
+        weights: Any = None,
+        freq_weights: Any = None,
+        prob_weights: Any = None,
+        missing: str = "drop",
+    ) -> None:
+        given, kind = choose_weights(weights, freq_weights, prob_weights)
+        design = design_from_arrays(
+            endog, exog, real=real, imag=imag, intercept=intercept, weights=given, missing=missing
+        )
+        self._adopt(make_study(design, corr, kind))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        *,
+        corr: Any = "estimate",
+        weights: Any = None,
+        freq_weights: Any = None,
+        prob_weights: Any = None,
+        missing: str = "drop",
+        eval_env: int | EvalEnvironment = 0,
+    ) -> "MDVLM":
+        """Build a model from a formula. Also available as ``mdstats.mdvlm``.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ real(x1) + imag(x2) + age"``.
+        data : DataFrame or dict
+            A pandas or polars frame, or a dict of columns.
+        subset : array_like, optional
+            A boolean mask, or index labels, of the rows to use.
+        corr : "estimate", float or dict
+            The correlations between axes of one kind; see `MDVLM`.
+        weights, freq_weights, prob_weights : str or array_like, optional
+            At most one, as a column name or an array: precision weights (as in WLS), counts of
+            identical rows, or sampling weights.
+        missing : "drop" or "raise"
+            What to do with incomplete rows.
+        eval_env : int or patsy.EvalEnvironment
+            Where to look for names that are not columns: 0 is the caller's scope.
+        """
+        env = EvalEnvironment.capture(eval_env, reference=1)
+        given, kind = choose_weights(weights, freq_weights, prob_weights)
+        design = design_from_formula(
+            formula, data, env, subset=subset, weights=given, missing=missing
+        )
+        return cls._from_study(make_study(design, corr, kind))
+
+    @classmethod
+    def _from_study(cls, study: Study) -> "MDVLM":
+        model = cls.__new__(cls)
+        model._adopt(study)
+        return model
+
+    def _adopt(self, study: Study) -> None:
+        self._study, self.formula = study, study.encoder.formula
+        design = study.kept_design
+        super().__init__(np.zeros(0) if design is None else design.endog, hasconst=True)
+        del self.exog  # built when it is first asked for
+        self.data.xnames, self.data.ynames = list(study.names), study.layout.outcome
+
+    def initialize(self) -> None:
+        """Set the counts that statsmodels would take from the rank of ``exog``."""
+        self.nobs, self.nparams = self._study.totals.nobs, len(self._study.names)
+        self.k_constant = int(
+            bool(self._study.layout.axes) or self._study.layout.covariates.intercept
+        )
+        self.df_model = float(self.nparams - self.k_constant)
+        self.df_resid = self.nobs - self.nparams
+
+    @cached_property
+    def exog(self) -> Array:
+        design = self._study.design
+        ones = np.ones((1, len(design.endog)))
+        pairs = zip(design.layout.blocks, design.columns, strict=True)
+        return np.concatenate([p for block, own in pairs for p in (ones[: block.intercept], own)]).T
+
+    def fit(
+        self,
+        start_params: Any = None,
+        method: str | None = None,
+        maxiter: int | None = None,
+        *,
+        cov_type: str | None = None,
+        cov_kwds: dict[str, Any] | None = None,
+        use_t: bool | None = None,
+        disp: bool = False,
+        **options: Any,
+    ) -> MDVLMResults:
+        """Find the least sum of squares. No starting values are needed.
+
+        Parameters
+        ----------
+        start_params : array_like, optional
+            Where ``method`` starts; by default, at the global optimum. Without ``method`` it is
+            used only if it beats the search.
+        method : {"nm", "bfgs", "cg", "lbfgs"}, optional
+            Report where this statsmodels optimiser stops, instead of the global optimum. It counts
+            as converged only within 0.01 AIC of that optimum.
+        maxiter : int, optional
+            For ``method``, as are ``disp`` and ``options`` such as ``gtol``.
+        cov_type : str, optional
+            "nonrobust" (from the Hessian), "gauss-newton" (as R's ``nls``), "HC0" to "HC3",
+            "cluster" or "HAC". The default is "nonrobust", or "HC1" with sampling weights.
+        cov_kwds : dict, optional
+            ``groups`` for "cluster": one or two column names or arrays. ``maxlags`` and ``kernel``
+            for "HAC". Both take ``use_correction``, and "cluster" takes ``df_correction``.
+        use_t : bool, optional
+            t or normal tests. The default is t, except for OLS with robust errors, which follows
+            statsmodels.
+        """
+        if unknown := sorted(options.keys() - (_OPTIMISER_OPTIONS if method else set())):
+            raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
+        errors = read_error_model(self._study, cov_type, cov_kwds, use_t)
+        options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
+        return self._results(estimate(self._study, errors, start_params, method, options))
+
+    def _results(self, fit: Fit, overview: Overview | None = None) -> MDVLMResults:
+        results = MDVLMResults(self, fit, overview)
+        self.df_model, self.df_resid = results.df_model, results.df_resid
+        self.k_constant = results.k_constant
+        return results
+
+    def _read(self, params: Any) -> Array:
+        return likelihood.read_params(self._study, params)
+
+    def ssr(self, params: Any) -> float:
+        """The sum of squares of any parameters; infinite if ``f`` is negative at a fitted row."""
+        return likelihood.ssr(self._study, self._read(params))
+
+    def loglike(self, params: Any) -> float:
+        """The log-likelihood, with the error variance at ``ssr / nobs``."""
+        return loglike(self._study, self.ssr(params))
+
+    def loglikeobs(self, params: Any) -> Array:
+        """Each row's part of the log-likelihood."""
+        return likelihood.loglike_rows(self._study, self._read(params))
+
+    def score(self, params: Any) -> Array:
+        """The gradient of `loglike`."""
+        return likelihood.score(self._study, self._read(params))
+
+    def score_obs(self, params: Any) -> Array:
+        """The gradient of `loglikeobs`, one row per observation."""
+        return likelihood.score_rows(self._study, self._read(params))
+
+    def hessian(self, params: Any) -> Array:
+        """The Hessian of `loglike`."""
+        return likelihood.hessian(self._study, self._read(params))
+
+    def information(self, params: Any) -> Array:
+        """The observed information: minus the Hessian."""
+        return -self.hessian(params)
+
+    def predict(self, params: Any, exog: Any = None) -> Array:
+        """The mean under any parameters, at the fitted rows or at new data."""
+        surface = self._study.natural.surface(self._read(params))
+        return means_at(self._study, surface, exog)[0]
+
+    def _unsupported(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "MDVLM has no fixed parameters or Hessian factor; fix correlations with corr=, "
+            "and use hessian()"
+        )
+
+    expandparams = reduceparams = hessian_factor = _unsupported
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (storage.study_to_bytes(self._study),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "MDVLM":
+        return self._from_study(self._study)
+
+
+mdvlm = MDVLM.from_formula
+
+
+def _unpickle(data: bytes) -> MDVLM:
+    return MDVLM._from_study(storage.study_from_bytes(data))
+
+
+def load(fname: Any) -> MDVLMResults:
+    """Read a fit that `MDVLMResults.save` wrote, from a path, a binary file or bytes.
+
+    Its formula is evaluated, so open only files that you trust, as with pickle.
+    """
+    fit, overview = storage.load(fname)
+    return MDVLM._from_study(fit.study)._results(fit, overview)
+
+
+# Pickles name this function, and must not depend on the module that holds it.
+load.__module__ = "mdstats"
+
+
+def ols(
+    formula: str,
+    data: Any,
+    subset: Any = None,
+    *,
+    eval_env: int | EvalEnvironment = 0,
+    **options: Any,
+) -> MDVLM:
+    """Build an ordinary linear model, with the same classes and options as `mdvlm`."""
+    if parse(formula).axes:
+        raise FormulaError(f"{formula!r} has axes, which ols() does not fit; use mdvlm()")
+    env = EvalEnvironment.capture(eval_env, reference=1)
+    return mdvlm(formula, data, subset, eval_env=env, **options)

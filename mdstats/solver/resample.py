@@ -1,0 +1,116 @@
+"""Refit a batch of reweighted or perturbed copies of the data, starting from the original fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.solver import charts
+from mdstats.solver.closure import NO_SPARE, settle
+from mdstats.solver.data import Data
+from mdstats.solver.edges import diverging_parameters
+from mdstats.solver.intercept import Scaled
+from mdstats.solver.newton import NEAR_WALL, minimise
+from mdstats.solver.objective import ScoreObjective
+from mdstats.solver.parameters import ParameterMap
+from mdstats.solver.sample import draw_sample
+from mdstats.solver.search import Candidate, nudged_inside
+from mdstats.solver.solve import Problem, locate, with_entries
+
+_RIVAL_AIC = 25.0  # a minimum this close to the best may win in a resample
+
+
+def refit_batch(
+    problem: Problem, found: Scaled, outcomes: Array | None, weights: Array | None
+) -> tuple[Array, Array]:
+    """Parameters signed like the original's (NaN for a failure), and which of them diverge.
+
+    Give one of ``outcomes``, in the problem's scale, and ``weights``, with mean 1, for each member.
+    """
+    basis, best = problem.basis, found.best
+    data = found.data if weights is None else replace(found.data, weights=weights)
+    if outcomes is not None:
+        data = replace(data, outcome=(outcomes - found.offset) / found.scale)
+    count = len(data.outcome if weights is None else weights)
+    like = _stand_in(problem, found)[0]
+    params = np.full((count, basis.specification.n_params), np.nan)
+    limits = np.zeros(params.shape, dtype=bool)
+    done = np.zeros(count, dtype=bool)
+    if not found.endless:
+        coefs, losses = np.zeros((count, len(best.coefs))), np.full(count, np.inf)
+        for start in found.outcome.candidates:
+            if data.n_rows * np.log(max(start.loss, 1e-300) / max(best.loss, 1e-300)) < _RIVAL_AIC:
+                ends, loss, valid, endless = _warm(problem, data, found.data, start, count)
+                better = loss < losses * (1 - 1e-9)
+                coefs[better], losses[better] = ends[better], loss[better]
+                done[better], limits[better] = valid[better], endless[better]
+        if done.any():
+            params[done] = _converter(problem, found).values(coefs[done], like)
+    for member in np.flatnonzero(~done):
+        own = locate(*_member(problem, member, outcomes, weights))
+        if own.best.converged:
+            coefs, limits[member] = _stand_in(problem, own)
+            params[member] = _converter(problem, own).values(coefs[None], like)[0]
+    return params, limits
+
+
+def _converter(problem: Problem, found: Scaled) -> ParameterMap:
+    offset = problem.offset + problem.scale * found.offset
+    return ParameterMap(problem.basis, offset, problem.scale * found.scale)
+
+
+def _stand_in(problem: Problem, found: Scaled) -> tuple[Array, Array]:
+    settled = found.best.settled
+    coefs = with_entries(problem.basis, found.full_coefs(found.best.coefs), settled.matrix)
+    return coefs, diverging_parameters(problem.basis, settled, found.endless)
+
+
+def _warm(
+    problem: Problem, data: Data, original: Data, start: Candidate, count: int
+) -> tuple[Array, Array, Array, Array]:
+    """Coefficients, losses, whether each end is a minimum of the model, and what diverges."""
+    structure = start.structure
+    objective = ScoreObjective(data, start.chart.polynomial, structure.mixed)
+    theta = nudged_inside(structure, original, start.chart, start.theta, NEAR_WALL)[0]
+    ends = minimise(
+        objective,
+        np.repeat(theta[None], count, axis=0),
+        held=start.held,
+        precision=1e-9,
+        iterations=80,
+    )
+    coefs, valid = objective.coefficients(ends.theta), ends.converged.copy()
+    limits = np.zeros((count, problem.basis.specification.n_params), dtype=bool)
+    if not structure.groups:
+        return coefs, ends.loss, valid, limits
+    relaxed = structure.mixed and start.chart is charts.relaxed_chart(structure)
+    matrices = data.form.matrix(coefs)
+    plain = np.abs(np.linalg.eigvalsh(matrices[:, 1:, 1:])).min(axis=1, initial=1.0) > 1e-7
+    if relaxed:
+        spare = np.linalg.det(matrices) / np.where(plain, np.linalg.det(matrices[:, 1:, 1:]), 1.0)
+        allowed = [g.sign * spare > NO_SPARE for g in structure.groups if g.constant]
+        plain &= np.any(allowed, axis=0)
+    for member in np.flatnonzero(valid & ~plain):
+        settled = settle(structure, matrices[member])
+        coefs[member] = with_entries(problem.basis, coefs[member], settled.matrix)
+        valid[member] = settled.inside or not relaxed
+        limits[member] = diverging_parameters(problem.basis, settled, False)
+    return coefs, ends.loss, valid, limits
+
+
+def _member(
+    problem: Problem, member: int, outcomes: Array | None, weights: Array | None
+) -> tuple[Problem, Data]:
+    data = problem.data if outcomes is None else replace(problem.data, outcome=outcomes[member])
+    if weights is not None:
+        rows = weights[member] > 0
+        own = weights[member, rows] / weights[member, rows].mean()
+        data = Data(data.form, data.columns[:, rows], data.outcome[rows], own, data.represents)
+    return replace(problem, data=data), draw_sample(data)
+
+
+def least_ssr(problem: Problem, outcome: Array) -> float:
+    """The global optimum's sum of squares for another outcome, in the original units."""
+    scaled = (outcome - problem.offset) / problem.scale
+    found = locate(*_member(problem, 0, scaled[None], None))
+    return 2 * problem.mean_weight * problem.scale**2 * found.loss
