@@ -3,6 +3,7 @@
 from mdstats import datasets
 from mdstats.errors import DataError, FormulaError, PredictionWarning
 from mdstats.model import MDVLM, load, mdvlm, ols
+from mdstats.plots import plot_fits
 from mdstats.results import MDVLMResults
 from mdstats.selection.alternatives import compare_alternatives
 from mdstats.selection.axes import select_axes
@@ -22,5 +23,6 @@ __all__ = [
     "load",
     "mdvlm",
     "ols",
+    "plot_fits",
     "select_axes",
 ]

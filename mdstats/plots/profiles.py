@@ -1,0 +1,72 @@
+"""Profiles: how the fit worsens as a parameter, or the correlation, is moved from its best."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats.covariance import critical_value
+from mdstats.fitted import Fit
+from mdstats.inference.correlation import profile_corr
+from mdstats.inference.profile import profile_curve
+from mdstats.plots.canvas import COLOURS, figure_of, line_style, panels
+from mdstats.plots.text import Key, add_legend, label_axes, percent, shown
+from mdstats.solver.edges import ESTIMATED
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> "Figure":
+    critical = critical_value(alpha, fit.df_tests)
+    tables = [profile_curve(fit, each) for each in (_profiled(fit) if name is None else [name])]
+    axes = panels(ax, len(tables))
+    for panel, table in zip(axes, tables, strict=True):
+        _draw_profile(panel, table, critical, alpha)
+    return figure_of(axes[0])
+
+
+def _profiled(fit: Fit) -> list[str]:
+    names = [name for name, error in zip(fit.study.names, fit.bse, strict=True) if error > 0]
+    if fit.exact or not names:
+        raise ValueError("no parameter of this fit has a standard error, so none has a profile")
+    return names
+
+
+def _draw_profile(ax: "Axes", table: pd.DataFrame, critical: float, alpha: float) -> None:
+    values, statistics = table.to_numpy().T
+    ax.plot(values, np.abs(statistics), linewidth=2, label="_profile", **line_style(0))
+    cutoff = ax.axhline(critical, linewidth=1, label="_cut-off", **line_style(1))
+    ax.update_datalim([(values[0], critical)])
+    ax.set_ylim(0, 1.05 * ax.dataLim.y1, auto=None)
+    ax.locator_params(axis="x", nbins=5)
+    label_axes(ax, table.columns[0], "profile |t|")
+    add_legend(ax, [(cutoff, f"{percent(alpha)} cut-off")])
+
+
+def correlation(fit: Fit, values: Sequence[float] | None, ax: "Axes | None") -> "Figure":
+    table = profile_corr(fit, values).sort_index()
+    (ax,) = panels(ax)
+    (line,) = ax.plot(table.index, table.mse, marker="o", label="_profile", **line_style(0))
+    keys = [(line, "correlation fixed"), *_mark_estimate(ax, fit)]
+    ax.ticklabel_format(axis="y", useOffset=False)
+    label_axes(ax, "correlation between axes", f"mean squared error of {fit.study.layout.outcome}")
+    add_legend(ax, keys)
+    return figure_of(ax)
+
+
+def _mark_estimate(ax: "Axes", fit: Fit) -> list[Key]:
+    estimates = fit.solution.params[fit.study.specification.spans[-2]]
+    mse = fit.solution.ssr / fit.study.totals.nobs
+    if len(estimates) > 1:
+        # Separate correlations have no one place on an axis that holds them all equal.
+        line = ax.axhline(mse, label="_estimate", **line_style(1))
+        return [(line, "each correlation estimated")]
+    if not len(estimates):
+        return []
+    mark = fit.solution.marks[fit.study.specification.spans[-2].start]
+    note = "" if mark == ESTIMATED else f" ({mark})"
+    (point,) = ax.plot(estimates, [mse], "D", color=COLOURS[1], markersize=7, label="_estimate")
+    return [(point, f"estimate: {shown(float(estimates[0]))}{note}")]
