@@ -150,7 +150,7 @@ def through_root(slope: Array, first: Array, second: Array | None) -> tuple[Arra
 def inside_derivatives(
     form: Form, coefs: Array, columns: Array, gradient: Array, first: Array, second: Array
 ) -> tuple[Array, Array]:
-    """Gradient and Hessian under the root of a sum of row losses with these derivatives in ``f``."""
+    """Gradient and Hessian, under the root, of row losses with these derivatives in ``f``."""
     total = (gradient @ first[:, :, None])[:, :, 0]
     hessian = (gradient * second[:, None, :]) @ gradient.swapaxes(-1, -2)
     if form.n_inside > form.n_pairs:

@@ -96,7 +96,8 @@ class Study:
             raise NegativeOutcomeError(
                 f"the outcome {self.layout.outcome} is not positive in "
                 f"{np.count_nonzero(data.outcome <= 0):,} of {data.n_rows:,} rows, but a root "
-                f'cannot be negative; add an intercept outside it: "{left.strip()} ~ 1 + {right.strip()}" '
+                "cannot be negative; add an intercept outside it: "
+                f'"{left.strip()} ~ 1 + {right.strip()}" '
                 "(with arrays, intercept=True)"
             )
 

@@ -17,24 +17,23 @@ def confidence_limit(
     """How far from the estimate ``statistic``, a t value, first reaches ``critical``.
 
     ``step`` is a signed standard error. The search stays within ``room``, and gives that if the
-    test never rejects; a NaN statistic also marks the end of the room.
+    test never rejects. A statistic of -inf also marks the end of the room; NaN marks a failure.
     """
     statistic = cache(statistic)
     inner, outer, end = 0.0, 0.5 * critical, min(room / abs(step), _FARTHEST)
-    while True:
-        outer = min(outer, end)
-        value = statistic(outer * step)
-        if value >= critical:
-            break
-        if np.isnan(value) and outer - inner > 1e-3 * outer:
-            end = outer = (inner + outer) / 2
-        elif np.isnan(value) or outer >= end:
-            return float(np.copysign(room, step))
-        else:
+    barred, unreached = np.inf, float(np.copysign(room, step))
+    while not (value := statistic((outer := min(outer, end)) * step)) >= critical:
+        if np.isfinite(value):
             inner, outer = outer, outer * float(np.clip(1.05 * critical / max(value, 1e-9), 1.2, 3))
+        else:
+            barred, unreached = outer, np.nan if np.isnan(value) else unreached
+        if inner >= end or barred - inner < 1e-3 * max(inner, 1.0):
+            return unreached
+        outer = min(outer, (inner + barred) / 2)
 
     def excess(distance: float) -> float:
-        return (statistic(distance * step) if distance else 0.0) - critical
+        value = statistic(distance * step) if distance else 0.0
+        return float(np.nan_to_num(value, nan=critical, posinf=1e6, neginf=0.0)) - critical
 
     return float(brentq(excess, inner, outer, xtol=1e-7, rtol=1e-7)) * step
 

@@ -8,7 +8,7 @@ import pandas as pd
 from mdstats.covariance import critical_value, inverse
 from mdstats.fitted import Fit
 from mdstats.inference.limits import WarmStarts, confidence_limit
-from mdstats.solver.constrained import axis_profile, covariate_profile
+from mdstats.solver.constrained import ChartProfile, ParameterProfile, axis_profile
 
 
 def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
@@ -21,21 +21,18 @@ def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
 
 def signed_root(fit: Fit, ssr: float, ratio: float) -> float:
     """The t value of a restricted fit, as R's ``profile.nls`` has it."""
-    return float(np.sqrt(max(ssr - fit.solution.ssr, 0.0) / (fit.scale * ratio)))
+    return float(np.sqrt(np.maximum(ssr - fit.solution.ssr, 0.0) / (fit.scale * ratio)))
 
 
 def _profile(fit: Fit, position: int) -> tuple[Callable[[float], float], float]:
     """The t value as a function of the change in a parameter, and a standard error to step by."""
     study, solution = fit.study, fit.solution
-    problem, first_covariate = study.problem, study.specification.spans[-1].start
-    ratio = variance_ratio(fit, solution.sensitivity[position])
-    if position >= first_covariate and not (
-        problem.basis.covariates.spans_constant and position == first_covariate
-    ):
-        found = fit.optimum
-        scale = problem.scale * found.scale
-        row = scale * problem.basis.covariates.backward[position - first_covariate]
-        profile = covariate_profile(found.data, found.best, row[int(found.endless) :])
+    problem, ratio = study.problem, variance_ratio(fit, solution.sensitivity[position])
+    profile: ChartProfile | ParameterProfile
+    # The paper's own parameters follow a slope through 0, but cannot hold a limit.
+    if solution.edges.status == "limit" or position >= study.specification.spans[-1].start:
+        scale = problem.scale * fit.optimum.scale
+        profile = ChartProfile(problem, fit.optimum, position)
     else:
         scale, profile = problem.scale, axis_profile(study.natural, solution.params, position)
     starts, unit = WarmStarts(profile.start, profile.least_loss), 2 * problem.mean_weight * scale**2
@@ -56,7 +53,7 @@ def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
     critical = critical_value(alpha, fit.df_tests)
     params = fit.solution.params
     intervals = np.where(fit.regular, params, np.nan)[:, None].repeat(2, axis=1)
-    for position in np.flatnonzero((fit.bse > 0) & (not fit.exact)):
+    for position in np.flatnonzero((fit.bse > 0) & (not fit.exact)).tolist():
         statistic, step = _profile(fit, position)
         down, up = _room(fit, position)
         intervals[position, 0] += confidence_limit(statistic, -step, critical, down)

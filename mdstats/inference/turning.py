@@ -115,7 +115,7 @@ def _interval(curve: Curve, estimate: float, alpha: float) -> tuple[float, float
     test = _profile_test(curve, estimate) if curve.under_root else _fieller_test(curve, estimate)
 
     def statistic(change: float) -> float:
-        return test(change) if curve.is_defined(estimate + change) else np.nan
+        return test(change) if curve.is_defined(estimate + change) else -np.inf
 
     # A rough standard error, from the slope's own a little way towards the middle of the data.
     nudge = np.copysign(1e-3 * span, (curve.low + curve.high) / 2 - estimate)
@@ -128,7 +128,7 @@ def _fieller_test(curve: Curve, estimate: float) -> Callable[[float], float]:
     def statistic(change: float) -> float:
         slope, gradient = curve.slope(np.array([estimate + change]))
         variance = gradient[:, 0] @ curve.fit.cov @ gradient[:, 0]
-        return float(abs(slope[0]) / np.sqrt(variance)) if variance > 0 else np.nan
+        return float(abs(slope[0]) / np.sqrt(variance)) if variance > 0 else -np.inf
 
     return statistic
 

@@ -27,7 +27,7 @@ class Partial(NamedTuple):
 
 
 def _orthonormal(columns: Array, weights: Array | None, lengths: Array) -> Array:
-    """Combinations of ``columns`` that are orthonormal, less those negligible beside ``lengths``."""
+    """Orthonormal combinations of ``columns``, less those negligible beside ``lengths``."""
     gram = (columns if weights is None else columns * weights) @ columns.T
     lengths = np.where(lengths > 0, lengths, 1.0)
     values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))

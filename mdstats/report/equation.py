@@ -60,7 +60,8 @@ def equation(fit: Fit, latex: bool, digits: int) -> str:
     if layout.axes:
         pairs = zip(names, fit.surface.basis.covariates.centre, strict=True)
         names = [f"({notation.sum([(1.0, name), (-centre, '')])})" for name, centre in pairs]
-    return f"{notation.name(layout.outcome)} = {notation.sum([*terms, *zip(outer, names, strict=True)])}"
+    terms += zip(outer, names, strict=True)
+    return f"{notation.name(layout.outcome)} = {notation.sum(terms)}"
 
 
 def _tidied(fit: Fit) -> np.ndarray:

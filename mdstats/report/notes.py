@@ -33,9 +33,9 @@ def _limit_notes(fit: Fit) -> Iterable[str]:
         imaginary = [name for name in names if name.startswith("imag")]
         swapped = _joined("real" + name[4:] for name in imaginary) if imaginary else "imag()"
         yield (
-            f"Limit: the data are straight or curve the other way along {_joined(imaginary or names)}, "
-            f"so the slopes of {_joined(names)} tend to 0 as intercepts diverge; try {swapped}, "
-            "or a plain covariate."
+            "Limit: the data are straight or curve the other way along "
+            f"{_joined(imaginary or names)}, so the slopes of {_joined(names)} tend to 0 as "
+            f"intercepts diverge; try {swapped}, or a plain covariate."
         )
     if edges.aligned:
         yield (

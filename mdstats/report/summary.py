@@ -31,6 +31,8 @@ def coefficient_frame(fit: Fit, alpha: float) -> pd.DataFrame:
     coef[span] = np.where(marks[span] == LIMIT, np.sign(solution.params[span]), coef[span])
     coef = np.where(solution.diverging, np.copysign(np.inf, solution.params), coef)
     coef[marks == UNIDENTIFIED] = np.nan
+    if solution.edges.cancelling or solution.edges.parabolic:
+        coef[(marks == LIMIT) & ~solution.diverging] = np.nan
     margin = critical_value(alpha, fit.df_tests) * fit.bse
     letter = "t" if fit.errors.use_t else "z"
     columns = {

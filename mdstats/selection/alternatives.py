@@ -67,7 +67,9 @@ class _Alternatives:
         self.distinct = distinct_values(fit.study.design)
         self.covariates = list(formula.covariates)
         self.outer = ["1"] * (formula.intercept and bool(formula.axes))
-        self.axes = [(axis.kind, axis.source, bool(axis.terms)) for axis in formula.axes]
+        self.axes: list[tuple[str, str, bool]] = [
+            (axis.kind, axis.source, bool(axis.terms)) for axis in formula.axes
+        ]
         terms = [term for axis in formula.axes for term in axis.terms]
         if not formula.axes:
             terms = [t for t in formula.terms if self.distinct.get(":".join(t), 0) > 2]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class Specification:
         sizes = [axis.intercept + axis.n_columns for axis in self.axes]
         sizes += [len(self.estimated_pairs), self.outer_intercept + self.n_covariates]
         ends = np.cumsum([0, *sizes]).tolist()
-        return [slice(start, stop) for start, stop in zip(ends[:-1], ends[1:], strict=True)]
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
     def constant_positions(self) -> dict[int, list[int]]:

@@ -182,7 +182,7 @@ class _Builder:
     def add_fixed(
         self, group: Group, intercepts: bool, first: int | None = None, pivot: int | None = None
     ) -> Rows:
-        """Rows ``C (intercepts + slopes * s)`` with ``C'C = R``, axis ``pivot`` alone on its row."""
+        """Rows ``C (intercepts + slopes * s)`` with ``C'C = R``, and ``pivot`` alone on a row."""
         factor = _factor(group, pivot)
         row = self._add_rows(group, group.size)
         slopes = self._new(group.size)
@@ -297,7 +297,7 @@ def paired_chart(structure: Structure, pivots: tuple[int, int]) -> Chart:
     paired = [int(matrix[:, 0, 1 + first].argmax()) for first in range(2)]
     matrix[paired, 0] = 0.0
     real, imag = matrix[paired]
-    is_scaled = matrix[paired].any(axis=(0, 1))
+    is_scaled = np.asarray(matrix[paired].any(axis=(0, 1)))
     plain, scaled = matrix * ~is_scaled, matrix * is_scaled
     scaled[paired] = 0.0
     left, one = real - imag, np.zeros_like(real)

@@ -11,15 +11,19 @@ import numpy as np
 
 from mdstats import mean
 from mdstats._typing import Array
+from mdstats.solver.candidates import Candidate
 from mdstats.solver.charts import Polynomial
+from mdstats.solver.closure import settle
 from mdstats.solver.data import Data, Sums
+from mdstats.solver.intercept import Scaled
 from mdstats.solver.lifting import Lifting
 from mdstats.solver.natural import Natural
 from mdstats.solver.newton import minimise
 from mdstats.solver.objective import Objective, ScoreObjective
-from mdstats.solver.search import Candidate
+from mdstats.solver.solve import Problem, converter, with_entries
 
 _STIFFNESS = 1e5  # per row, for a restriction of unit length
+_RELINEARISATIONS = 12
 
 
 def _penalised(sums: Sums, miss: Array, slope: Array, stiffness: float) -> Sums:
@@ -123,26 +127,59 @@ class ParameterProfile:
         return _least_loss(objective, theta, self.held)
 
 
-def covariate_profile(data: Data, best: Candidate, combination: Array) -> ParameterProfile:
-    """Covariates keep their place in the solver's own chart, which also covers limits."""
-    row = np.concatenate([np.zeros(data.form.n_inside), combination])[None]
-    return ParameterProfile(
-        data,
-        best.chart.polynomial,
-        best.structure.mixed,
-        row,
-        row @ best.coefs,
-        best.theta,
-        best.held,
-    )
+@dataclass(frozen=True, eq=False)
+class ChartProfile:
+    """A parameter's profile in the solver's own chart, which covers limits too.
+
+    The restriction is linearised, and linearised again where the restricted fit ends.
+    """
+
+    problem: Problem
+    found: Scaled
+    position: int
+
+    @property
+    def start(self) -> Array:
+        return self.found.best.theta
+
+    def least_loss(self, change: float, theta: Array) -> tuple[float, Array]:
+        best, data = self.found.best, self.found.data
+        polynomial, walled = best.chart.polynomial, best.structure.mixed
+        coefficients = Objective(data, polynomial, walled).coefficients
+        target = self._linearised(best.coefs)[0] + change
+        loss = np.nan
+        for _ in range(_RELINEARISATIONS):
+            coefs = coefficients(theta[None])[0]
+            value, row = self._linearised(coefs)
+            if abs(value - target) <= 1e-4 * abs(change) and not np.isnan(loss):
+                return loss, theta
+            profile = ParameterProfile(
+                data, polynomial, walled, row[None], row[None] @ coefs, theta, best.held
+            )
+            loss, theta = profile.least_loss(target - value, theta)
+        return np.nan, theta
+
+    def _linearised(self, coefs: Array) -> tuple[float, Array]:
+        found, basis = self.found, self.problem.basis
+        stand_in, like = (
+            with_entries(
+                basis,
+                found.full_coefs(c),
+                settle(basis.structure, found.data.form.matrix(c)).matrix,
+            )
+            for c in (coefs, found.best.coefs)
+        )
+        directions = found.full_coefs(np.eye(len(coefs)))
+        values, rows = converter(self.problem, found).with_derivatives(stand_in, directions, like)
+        return float(values[self.position]), rows[self.position]
 
 
 def axis_profile(model: Natural, params: Array, position: int) -> ParameterProfile:
     """Estimated correlations are ``L'L`` for a triangular ``L``, with the diagonal held at 1."""
     form, coefs = model.data.form, model.coefs(params)
-    estimated = model.forward[: form.n_pairs].any(axis=1)
-    linked = (form.matrix(estimated * 1.0) != 0).any(axis=0)
-    pattern = np.triu(form.matrix(estimated * 1.0) + np.diag(linked)) != 0
+    estimated = np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float)
+    linked = (form.matrix(estimated) != 0).any(axis=0)
+    pattern = np.triu(form.matrix(estimated) + np.diag(linked)) != 0
     place = np.cumsum(pattern).reshape(pattern.shape)
     metric = form.matrix(coefs)
     signs = metric.diagonal()

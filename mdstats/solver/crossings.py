@@ -5,22 +5,71 @@ vertex cannot slide past a row: each gap between rows has its own minimum. The g
 regression on ``|score - vertex|``, and the most promising become starts.
 """
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.random import Generator
 
 from mdstats._typing import Array
+from mdstats.solver import charts
+from mdstats.solver.candidates import MOST_ROUNDS, Candidate, descend, ranked, tolerance
 from mdstats.solver.charts import Chart
 from mdstats.solver.data import Data
+from mdstats.solver.newton import minimise
+from mdstats.solver.objective import ScoreObjective
+from mdstats.solver.starts import chart_starts, made_feasible, quadratic_guesses
 from mdstats.solver.structure import Structure
 
 _SCANNED, _KEPT = 16, 8
+# How much worse than the best fit a plain V may be: imaginary axes can make up more.
+_MARGIN, _MIXED_MARGIN = 1.1, 1.5
 
 
-def can_cross(structure: Structure) -> bool:
-    real = structure.groups[0]
-    return real.size == real.n_intercepts == 1
+def crossed(structure: Structure, data: Data, best: Candidate, rng: Generator) -> list[Candidate]:
+    """Try the real axis as a V, moving on from gap to gap for as long as that helps."""
+    if not structure.can_cross:
+        return []
+    chart = charts.finite_chart(structure)
+    found: list[Candidate] = []
+    turning = structure.widths[0] > 1
+    others = list(quadratic_guesses(structure, data, 3, rng)) if turning else []
+    for _ in range(MOST_ROUNDS):
+        theta = _starts(structure, data, best, others, rng)
+        if not len(theta):
+            break
+        found += descend(structure, data, chart, theta, best=best.loss)
+        leader = ranked(found, data)[0]
+        if leader.loss >= best.loss - tolerance(best.loss, data):
+            break
+        best, others = leader, []
+    return found
 
 
-def crossing_starts(
+def _starts(
+    structure: Structure, data: Data, best: Candidate, others: list[Array], rng: Generator
+) -> Array:
+    """Along the real axis's direction in ``best``, and the best one reached from ``others``."""
+    chart = charts.finite_chart(structure)
+    objective = ScoreObjective(data, chart.polynomial, structure.mixed)
+    template = chart_starts(structure, chart, best.coefs[None], rng)[0]
+    imaginary = chart.imaginary_mask(len(template))
+    ceiling = best.loss * (_MIXED_MARGIN if structure.mixed else _MARGIN)
+
+    def along(*sources: Array) -> Array:
+        return np.concatenate(
+            [_vees(structure, data, chart, c, template, ceiling) for c in sources]
+        )
+
+    theta = along(best.coefs, *others)
+    if others and structure.mixed and len(theta):
+        # Without the imaginary axes there is no wall, and the V can turn to its best direction.
+        free = replace(objective, walled=False)
+        ends = minimise(free, theta[::3] * ~imaginary, held=imaginary, rivals=True, precision=1e-6)
+        theta = along(best.coefs, free.coefficients(ends.theta)[ends.loss.argmin()])
+    return made_feasible(objective, theta, imaginary, 0.5, 0.0) if len(theta) else theta
+
+
+def _vees(
     structure: Structure, data: Data, chart: Chart, coefs: Array, template: Array, ceiling: float
 ) -> Array:
     """Copies of ``template``, a point of the finite chart, with the real axis turned into a V.

@@ -57,7 +57,7 @@ class Data:
         if self.form.has_constant:
             return None
         read = self.columns[: self.form.loadings.shape[1] - 1]
-        void = ~(np.abs(read) > 1e-12).any(axis=0)
+        void = np.abs(read).max(axis=0, initial=0.0) <= 1e-12
         return void if void.any() else None
 
     def blocks(self, n_members: int = 1, members: Array | None = None) -> Iterator[Block]:
@@ -119,8 +119,9 @@ def accumulate(
     barrier: Array | None = None,
     lift: Array | None = None,
 ) -> Sums:
-    """Sum the loss less ``barrier * log f``, with ``lift`` added to ``f``.
+    """Sum the loss plus ``barrier * (f - 1 - log f)``, with ``lift`` added to ``f``.
 
+    The barrier is least at a typical ``f``, so it cannot be escaped by raising the root.
     Sums mean nothing for a member whose ``lowest`` is not positive.
     """
     total = None
@@ -162,7 +163,8 @@ def _block_sums(
     penalty = np.zeros(len(coefs))
     if barrier is not None:
         push = barrier[:, None] if weights is None else barrier[:, None] * weights
-        penalty = -(push * np.log(f)).sum(axis=1)
+        penalty = (push * (f - 1 - np.log(f))).sum(axis=1)
+        first_in_f += push
         push = push / f
         first_in_f -= push
         second_in_f += push / f

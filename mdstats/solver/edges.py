@@ -32,12 +32,21 @@ class Edges:
 
 
 def find_edges(
-    basis: Basis, matrix: Array, settled: Settled, params: Array, n_on_wall: int, parabolic: bool
+    basis: Basis,
+    matrix: Array,
+    settled: Settled,
+    params: Array,
+    n_on_wall: int,
+    parabolic: bool,
+    cancelling: bool,
 ) -> Edges:
     """``matrix`` is the optimum's own ``P``, not its stand-in."""
     if parabolic:
         return Edges(parabolic=True, n_on_wall=n_on_wall)
     specification = basis.specification
+    if cancelling:
+        sloped = tuple(index for index, axis in enumerate(specification.axes) if axis.n_columns)
+        return Edges(cancelling=sloped, n_on_wall=n_on_wall)
     straightened: list[int] = []
     aligned: list[int] = []
     vanished: list[int] = []
@@ -95,8 +104,8 @@ def mark_parameters(basis: Basis, edges: Edges, params: Array, loose: Array) -> 
         elif gap < 1e-8:
             marks[position] = BOUNDARY
     _mark_constants(marks, basis, edges, params)
-    if edges.parabolic:
-        marks[: spans[-1].start + 1] = LIMIT
+    if edges.parabolic or edges.cancelling:
+        marks[: spans[-1].start + edges.parabolic] = LIMIT
     marks[_aliased(basis)] = UNIDENTIFIED
     return tuple(marks.tolist())
 
@@ -106,7 +115,7 @@ def diverging_parameters(basis: Basis, settled: Settled, parabolic: bool) -> Arr
     specification = basis.specification
     endless = np.zeros(specification.n_params, dtype=bool)
     if parabolic:
-        endless[: specification.spans[-2].start] = endless[specification.spans[-1].start] = True
+        endless[specification.spans[-1].start] = True
     elif settled.diverging.any():
         intercepts = _intercept_positions(basis)
         for score in np.flatnonzero(settled.diverging):

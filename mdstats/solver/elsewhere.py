@@ -49,7 +49,7 @@ def _solver_coefs(model: Natural, params: Array) -> Array:
     loadings = form.loading_matrix(coefs[None])[0]
     in_scores = np.zeros((len(leading_axes(basis)), len(basis.predictors) + 1))
     in_scores[:, 0] = loadings[:, -1]
-    directions = []
+    directions: list[float] = []
     for score, span in enumerate(basis.structure.column_spans):
         slopes = loadings[score, span]
         in_scores[score, score + 1] = slopes[0] if len(slopes) == 1 else 1.0

@@ -13,9 +13,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from mdstats._typing import Array
+from mdstats.solver.candidates import Candidate, Outcome, tolerance
 from mdstats.solver.data import Data
 from mdstats.solver.sample import search_through
-from mdstats.solver.search import Candidate, Outcome, refine, tolerance
+from mdstats.solver.search import persevere, refine
 from mdstats.solver.structure import Structure
 
 # In standard deviations of the signal. The last is within 1e-6 of the parabola.
@@ -79,7 +80,7 @@ def search_with_intercept(structure: Structure, data: Data, sample: Data) -> Sca
     if losses[-1] < best.loss - (1e-3 * margin if best.best.converged else -margin):
         limit = rungs[-1]
         return limit._replace(outcome=replace(limit.outcome, proved=False), endless=True)
-    return best
+    return best._replace(outcome=persevere(best.data, best.outcome))
 
 
 def _signal(data: Data) -> float:

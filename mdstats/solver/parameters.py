@@ -37,13 +37,15 @@ class ParameterMap:
         axes = self._axes(coefs)
         return self._assemble(coefs, axes, self._signs(axes, like))
 
-    def with_derivatives(self, coefs: Array, directions: Array) -> tuple[Array, Array]:
+    def with_derivatives(
+        self, coefs: Array, directions: Array, like: Array | None = None
+    ) -> tuple[Array, Array]:
         """One solution's parameters, and their derivatives along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1] + 1, axis=0)
         stepped.imag[1:] = _STEP * directions.T
         axes = self._axes(stepped)
         first = _Axes([vector[:1].real for vector in axes.vectors], axes.corr[:1].real, axes.spare)
-        values = self._assemble(stepped, axes, self._signs(first, None))
+        values = self._assemble(stepped, axes, self._signs(first, like))
         return values[0].real, values[1:].imag.T / _STEP
 
     def _axes(self, coefs: Array) -> _Axes:
@@ -82,7 +84,7 @@ class ParameterMap:
             originals = self._axes(like[None])
             turn = self._signs(originals, None)[0]
             triples = zip(axes.vectors, originals.vectors, turn, strict=True)
-            means = [vector @ original[0] * sign for vector, original, sign in triples]
+            means = [_likeness(vector, original) * sign for vector, original, sign in triples]
         if self.basis.specification.corr is not None:
             links = np.abs(axes.corr)
         else:
@@ -100,10 +102,10 @@ class ParameterMap:
             raw = axes.vectors[index] @ predictor.whitening.backward.T
             share = merge / np.abs(merge).sum(axis=1, keepdims=True)
             params[:, positions] = self.scale * signs[:, index, None] * (raw @ share)
-        for sign, positions in specification.constant_positions.items():
-            square = sign * axes.spare / len(positions)
+        for sign, constants in specification.constant_positions.items():
+            square = sign * axes.spare / len(constants)
             size = np.sqrt(np.where(square.real > NO_SPARE, square, 0.0))
-            params[:, positions] = self.scale * size[:, None]
+            params[:, constants] = self.scale * size[:, None]
         for position, (a, b) in enumerate(basis.correlated_scores, specification.spans[-2].start):
             params[:, position] = axes.corr[:, a, b] * signs[:, a] * signs[:, b]
         outer = self.scale * coefs[:, basis.structure.form.n_inside :]
@@ -123,6 +125,15 @@ class ParameterMap:
         units[basis.specification.spans[-2]] = 1.0
         units[basis.specification.spans[-1]] *= np.abs(basis.covariates.backward).sum(axis=1)
         return units
+
+
+def _likeness(vectors: Array, original: Array) -> Array:
+    """Inner products, without an intercept that diverges beside finite slopes and so can flip."""
+    products = vectors * original
+    for each in (vectors, original):
+        far = np.abs(each[:, :1]) * np.abs(each[:, 1:]).sum(axis=1, keepdims=True) > 30
+        products[:, :1] *= ~far
+    return np.asarray(products.sum(axis=1))
 
 
 def _group_axes(group: Group, matrix: Array) -> tuple[Array, Array, Array, Array]:

@@ -6,16 +6,15 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.solver import charts
+from mdstats.solver.candidates import Candidate, nudged_inside
 from mdstats.solver.closure import NO_SPARE, settle
 from mdstats.solver.data import Data
 from mdstats.solver.edges import diverging_parameters
 from mdstats.solver.intercept import Scaled
 from mdstats.solver.newton import NEAR_WALL, minimise
 from mdstats.solver.objective import ScoreObjective
-from mdstats.solver.parameters import ParameterMap
 from mdstats.solver.sample import draw_sample
-from mdstats.solver.search import Candidate, nudged_inside
-from mdstats.solver.solve import Problem, locate, with_entries
+from mdstats.solver.solve import Problem, converter, locate, with_entries
 
 _RIVAL_AIC = 25.0  # a minimum this close to the best may win in a resample
 
@@ -45,18 +44,13 @@ def refit_batch(
                 coefs[better], losses[better] = ends[better], loss[better]
                 done[better], limits[better] = valid[better], endless[better]
         if done.any():
-            params[done] = _converter(problem, found).values(coefs[done], like)
-    for member in np.flatnonzero(~done):
+            params[done] = converter(problem, found).values(coefs[done], like)
+    for member in np.flatnonzero(~done).tolist():
         own = locate(*_member(problem, member, outcomes, weights))
         if own.best.converged:
             coefs, limits[member] = _stand_in(problem, own)
-            params[member] = _converter(problem, own).values(coefs[None], like)[0]
+            params[member] = converter(problem, own).values(coefs[None], like)[0]
     return params, limits
-
-
-def _converter(problem: Problem, found: Scaled) -> ParameterMap:
-    offset = problem.offset + problem.scale * found.offset
-    return ParameterMap(problem.basis, offset, problem.scale * found.scale)
 
 
 def _stand_in(problem: Problem, found: Scaled) -> tuple[Array, Array]:

@@ -15,9 +15,11 @@ from mdstats import mean
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
 from mdstats.mean import Form
+from mdstats.solver.candidates import Outcome, distinct
 from mdstats.solver.data import Data
 from mdstats.solver.lifting import lifting
-from mdstats.solver.search import Outcome, certified, distinct, refine, relax, search
+from mdstats.solver.relaxation import certified, relax
+from mdstats.solver.search import persevere, refine, search
 from mdstats.solver.starts import quadratic_guesses
 from mdstats.solver.structure import Structure
 
@@ -52,7 +54,7 @@ def _importance(columns: Array) -> Array:
 
 def search_through(structure: Structure, data: Data, sample: Data) -> Outcome:
     if sample is data:
-        return search(structure, data)
+        return persevere(data, search(structure, data))
     rng = np.random.default_rng(0)
     if structure.tied:
         anchor = quadratic_guesses(structure, sample, 1, rng)
@@ -62,7 +64,9 @@ def search_through(structure: Structure, data: Data, sample: Data) -> Outcome:
     cutoff = _CONTENTION * found.candidates[0].loss
     contenders = [start for start in found.candidates[:_MOST_CONTENDERS] if start.loss <= cutoff]
     ends = distinct([refine(structure, data, start) for start in contenders], data)
-    return replace(found, candidates=ends, proved=certified(structure, data, ends[0]))
+    return persevere(
+        data, replace(found, candidates=ends, proved=certified(structure, data, ends[0]))
+    )
 
 
 def _matched(sample: Data, data: Data, anchor: Array) -> Data:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.solver.basis import Basis, Specification, build_basis
+from mdstats.solver.candidates import Outcome, descend
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.closure import settle
 from mdstats.solver.data import Data
@@ -14,7 +15,6 @@ from mdstats.solver.edges import ESTIMATED, Edges, diverging_parameters, find_ed
 from mdstats.solver.intercept import Scaled, search_with_intercept
 from mdstats.solver.parameters import ParameterMap
 from mdstats.solver.sample import draw_sample, search_through
-from mdstats.solver.search import Outcome, descend
 from mdstats.solver.surface import Surface
 from mdstats.solver.tangent import generic_directions, tangent
 
@@ -102,8 +102,8 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
         own_sample = replace(sample, form=found.data.form)
     local = tangent(found.data, own_sample, found.best)
     coefs, free, dropped = map(found.full_coefs, (local.coefs, local.free, local.dropped))
-    scale = problem.scale * found.scale
-    convert = ParameterMap(basis, problem.offset + problem.scale * found.offset, scale)
+    convert = converter(problem, found)
+    scale = convert.scale
     matrix = structure.form.matrix(coefs)
     settled = found.best.settled if coefs is found.best.coefs else settle(structure, matrix)
     params, derivatives = convert.with_derivatives(
@@ -112,7 +112,9 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
     rank, loose, underdetermined = _identified(
         problem, sample, convert, local.rank, derivatives[:, free.shape[1] :]
     )
-    edges = find_edges(basis, matrix, settled, params, local.n_on_wall, found.endless)
+    edges = find_edges(
+        basis, matrix, settled, params, local.n_on_wall, found.endless, found.best.cancelling
+    )
     marks = mark_parameters(basis, edges, params, loose)
     regular = np.array(marks) == ESTIMATED
     unit = problem.mean_weight * scale**2
@@ -131,6 +133,11 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
         2 * unit * local.loss,
         rank,
     )
+
+
+def converter(problem: Problem, found: Scaled) -> ParameterMap:
+    offset = problem.offset + problem.scale * found.offset
+    return ParameterMap(problem.basis, offset, problem.scale * found.scale)
 
 
 def with_entries(basis: Basis, coefs: Array, matrix: Array) -> Array:

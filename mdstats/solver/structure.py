@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -68,6 +69,11 @@ class Structure:
     def has_constant(self) -> bool:
         return any(group.constant or group.n_intercepts for group in self.groups)
 
+    @property
+    def can_cross(self) -> bool:
+        """Whether there is a lone real axis, which can pass through 0 inside the data."""
+        return self.groups[0].size == self.groups[0].n_intercepts == 1
+
     @cached_property
     def convex(self) -> bool:
         """Whether the relaxed model is a convex set of ``P``."""
@@ -77,7 +83,7 @@ class Structure:
     @cached_property
     def column_spans(self) -> list[slice]:
         ends = np.cumsum((0, *self.widths)).tolist()
-        return [slice(start, stop) for start, stop in zip(ends[:-1], ends[1:], strict=True)]
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
     def form(self) -> Form:

@@ -11,11 +11,11 @@ import numpy as np
 from mdstats import mean
 from mdstats._typing import Array
 from mdstats.loss import squared_error
+from mdstats.solver.candidates import Candidate
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.data import Data
 from mdstats.solver.newton import NEAR_WALL
 from mdstats.solver.objective import Objective
-from mdstats.solver.search import Candidate
 from mdstats.solver.structure import Structure
 
 _NO_EFFECT = 1e-13  # relative to the largest squared effect on the fitted values
@@ -71,10 +71,14 @@ def split_directions(
 ) -> tuple[Array, Array]:
     """Directions of the chart with an effect, scaled to unit effect, and those with none."""
     possible = np.linalg.matrix_rank(jacobian, 1e-7) if sample is not data else 0
+    gauges = len(set(data.form.free[0].tolist()))
     for part in (sample, data):
-        values, vectors = np.linalg.eigh(jacobian.T @ _effects(part, coefs) @ jacobian)
+        effects = jacobian.T @ _effects(part, coefs) @ jacobian
+        # Coordinates with a huge effect must not make the others look like nothing.
+        shrink = 1 / np.sqrt(np.maximum(effects.diagonal(), 1.0))
+        values, vectors = np.linalg.eigh(effects * np.outer(shrink, shrink))
+        vectors *= shrink[:, None]
         kept = values > _NO_EFFECT * values.max(initial=0.0)
-        gauges = len(set(data.form.free[0].tolist()))
         if kept.sum() >= possible - gauges:
             break
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]

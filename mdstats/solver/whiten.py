@@ -88,6 +88,10 @@ def whiten(
     )
 
 
+def _triangle(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def _triangular_factor(columns: Array, centre: Array, weights: Array | None) -> Array:
     """``R`` with ``R' R`` the covariance. QR keeps the digits that a cross-product would lose."""
     size, n_rows = columns.shape
@@ -99,7 +103,7 @@ def _triangular_factor(columns: Array, centre: Array, weights: Array | None) -> 
         if size == 1:
             factor = np.hypot(factor, np.sqrt(part @ part.T))
         elif size:
-            factor = np.linalg.qr(np.concatenate([factor.T, part], axis=1).T, mode="r")
+            factor = _triangle(np.concatenate([factor.T, part], axis=1).T)
     return np.asarray(factor / np.sqrt(n_rows))
 
 
@@ -145,7 +149,7 @@ def _with_constant(
 def _uncentre(spread: Array, transform: Array, level: Array) -> tuple[Array, Array]:
     """Make the columns orthonormal about 0 rather than about their mean."""
     moments = np.vstack([np.eye(len(transform)), transform @ level])
-    factor = np.linalg.qr(moments, mode="r")
+    factor = _triangle(moments)
     return factor @ spread, np.linalg.solve(factor.T, transform)
 
 

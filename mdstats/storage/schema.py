@@ -26,7 +26,9 @@ Record = dict[str, Any]
 
 _KEYS = {
     Totals: "nobs n_excluded n_missing n_zero_weight centered_tss uncentered_tss log_weights",
-    Whitening: "intercept spans_constant centre transform shift forward backward aliased constraints",
+    Whitening: (
+        "intercept spans_constant centre transform shift forward backward aliased constraints"
+    ),
     Form: "pairs loadings free first_covariate",
     Surface: "coefs offset scale free unidentified rounding",
     Edges: "straightened aligned cancelling parabolic collapsed vanished n_on_wall",
