@@ -48,6 +48,8 @@ def joint_statistic(effect: Array, cov: Array) -> tuple[float, int]:
     if not len(effect) or not (spread > 0).all():
         return np.nan, len(effect)
     values, vectors = np.linalg.eigh(cov / np.outer(spread, spread))
+    if values[0] < -1e-8:
+        return np.nan, len(effect)
     kept = values > 1e-13 * values[-1]
     parts = (effect / spread) @ vectors[:, kept]
     return float(parts @ (parts / values[kept])), int(kept.sum())

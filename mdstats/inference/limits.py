@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from mdstats._typing import Array
 
-_FARTHEST = 1e5  # standard errors
+_FAR, _FARTHEST = 10.0, 1e5  # standard errors
 
 
 def confidence_limit(
@@ -24,7 +24,12 @@ def confidence_limit(
     barred, unreached = np.inf, float(np.copysign(room, step))
     while not (value := statistic((outer := min(outer, end)) * step)) >= critical:
         if np.isfinite(value):
-            inner, outer = outer, outer * float(np.clip(1.05 * critical / max(value, 1e-9), 1.2, 3))
+            # Far out, a profile nears its ceiling at least as fast as the inverse of the distance.
+            rise = value - statistic(inner * step) if inner > _FAR else np.inf
+            if outer >= 2.9 * inner and rise < 0.5 * (critical - value):
+                return unreached
+            growth = 3.0 if outer > _FAR else np.clip(1.05 * critical / max(value, 1e-9), 1.2, 3)
+            inner, outer = outer, outer * float(growth)
         else:
             barred, unreached = outer, np.nan if np.isnan(value) else unreached
         if inner >= end or barred - inner < 1e-3 * max(inner, 1.0):

@@ -8,7 +8,7 @@ import pandas as pd
 from mdstats.covariance import critical_value, inverse
 from mdstats.fitted import Fit
 from mdstats.inference.limits import WarmStarts, confidence_limit
-from mdstats.solver.constrained import ChartProfile, ParameterProfile, axis_profile
+from mdstats.solver.constrained import ChartProfile, NaturalProfile, natural_profile
 
 
 def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
@@ -28,13 +28,13 @@ def _profile(fit: Fit, position: int) -> tuple[Callable[[float], float], float]:
     """The t value as a function of the change in a parameter, and a standard error to step by."""
     study, solution = fit.study, fit.solution
     problem, ratio = study.problem, variance_ratio(fit, solution.sensitivity[position])
-    profile: ChartProfile | ParameterProfile
+    profile: ChartProfile | NaturalProfile
     # The paper's own parameters follow a slope through 0, but cannot hold a limit.
     if solution.edges.status == "limit" or position >= study.specification.spans[-1].start:
         scale = problem.scale * fit.optimum.scale
         profile = ChartProfile(problem, fit.optimum, position)
     else:
-        scale, profile = problem.scale, axis_profile(study.natural, solution.params, position)
+        scale, profile = problem.scale, natural_profile(study.natural, solution.params, position)
     starts, unit = WarmStarts(profile.start, profile.least_loss), 2 * problem.mean_weight * scale**2
     return lambda change: signed_root(fit, unit * starts.loss(change), ratio), fit.bse[position]
 

@@ -77,14 +77,14 @@ def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> Sh
         left, right = _directions(halves, alpha)
         if directions[0] == directions[1] != 0:
             verdict = "increasing" if directions[0] > 0 else "decreasing"
-        elif left == right != 0 and -left not in directions and _agree(arms, left):
+        elif left == right != 0 and _agree(arms, left, alpha):
             verdict, split, arms = "increasing" if left > 0 else "decreasing", middle, halves
     return ShapeTest(curve.name, verdict, split, *arms, _end_slopes(curve))
 
 
-def _agree(arms: tuple[Arm, Arm], direction: int) -> bool:
-    """Whether neither arm leans the other way by more than its standard error."""
-    return not any(direction * arm.slope < -arm.se for arm in arms)
+def _agree(arms: tuple[Arm, Arm], direction: int, alpha: float) -> bool:
+    """Whether neither arm slopes the other way, even by a one-sided test."""
+    return not any(direction * arm.slope < 0 and arm.pvalue < 2 * alpha for arm in arms)
 
 
 def _directions(arms: tuple[Arm, Arm], alpha: float) -> tuple[int, int]:

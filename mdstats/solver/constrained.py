@@ -1,7 +1,7 @@
 """Least squares with one more restriction, as profile likelihoods need.
 
-A restriction is held by a stiff quadratic penalty. It is linear in the working coefficients, so
-Newton's bend follows it, and adding the multiplier's term leaves an error of second order.
+A restriction is held by a stiff quadratic penalty, which Newton's bend can follow. Adding the
+multiplier's term to the loss leaves an error of second order.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from mdstats.solver.intercept import Scaled
 from mdstats.solver.lifting import Lifting
 from mdstats.solver.natural import Natural
 from mdstats.solver.newton import minimise
-from mdstats.solver.objective import Objective, ScoreObjective
+from mdstats.solver.objective import Local, Objective, ScoreObjective
 from mdstats.solver.solve import Problem, converter, with_entries
 
 _STIFFNESS = 1e5  # per row, for a restriction of unit length
@@ -47,32 +47,50 @@ class _Linear(Objective):
     def _lifting(self) -> Lifting | None:
         return None
 
-    def miss(self, working: Array) -> Array:
-        return np.asarray(working @ self.rows.T - self.targets)
+    def miss(self, theta: Array) -> Array:
+        return np.asarray(self.working(theta) @ self.rows.T - self.targets)
 
     def sums(self, data: Data, working: Array, members: Array, softness: Array | None) -> Sums:
         sums = super().sums(data, working, members, softness)
-        return _penalised(sums, self.miss(working), self.rows, self.stiffness)
+        return _penalised(sums, working @ self.rows.T - self.targets, self.rows, self.stiffness)
+
+
+@dataclass(frozen=True, eq=False)
+class _Flat(ScoreObjective):
+    """``row @ theta = target``."""
+
+    row: Array
+    target: float
+    stiffness: float
+
+    def miss(self, theta: Array) -> Array:
+        return np.asarray(theta @ self.row - self.target)
+
+    def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
+        local, miss = super().__call__(theta, members, softness), self.miss(theta)
+        return local._replace(
+            value=local.value + 0.5 * self.stiffness * miss * miss,
+            gradient=local.gradient + self.stiffness * np.outer(miss, self.row),
+            hessian=local.hessian + self.stiffness * np.outer(self.row, self.row),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class _Level(ScoreObjective):
-    """``signs @ f(probe) = 0``."""
+    """``f(probe) @ signs = 0``."""
 
     probe: Array
     signs: Array
     stiffness: float
 
-    def miss(self, working: Array) -> Array:
-        return (mean.radicand(self._working_data.form, working, self.probe).value @ self.signs)[
-            None
-        ]
+    def miss(self, theta: Array) -> Array:
+        f = mean.radicand(self.data.form, self.coefficients(theta), self.probe).value
+        return np.asarray(f @ self.signs)
 
     def sums(self, data: Data, working: Array, members: Array, softness: Array | None) -> Sums:
-        sums = super().sums(data, working, members, softness)
-        form, miss = data.form, self.miss(working)
-        gradient = mean.radicand(form, working, self.probe).gradient
-        slope = np.zeros_like(working)
+        sums, form = super().sums(data, working, members, softness), data.form
+        f, gradient = mean.radicand(form, working, self.probe)
+        miss, slope = (f @ self.signs)[:, None], np.zeros_like(working)
         slope[:, : form.n_inside] = gradient @ self.signs
         pull = self.stiffness * miss * self.signs
         curvature = mean.inside_derivatives(form, working, self.probe, gradient, pull, 0 * pull)[1]
@@ -81,11 +99,11 @@ class _Level(ScoreObjective):
 
 
 def _least_loss(
-    objective: _Linear | _Level, theta: Array, held: Array | None
+    objective: _Linear | _Flat | _Level, theta: Array, held: Array | None = None
 ) -> tuple[float, Array]:
     found = minimise(objective, theta[None], held=held, precision=1e-10)
-    miss = objective.miss(objective.working(found.theta))
-    return float(found.loss[0] + objective.stiffness * np.square(miss).sum()), found.theta[0]
+    correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
+    return float(found.loss[0] + correction), found.theta[0]
 
 
 def with_equal_radicand(
@@ -100,8 +118,8 @@ def with_equal_radicand(
 
 
 @dataclass(frozen=True, eq=False)
-class ParameterProfile:
-    """Minimises over all parameters but one. ``start`` is the optimum in its coordinates."""
+class NaturalProfile:
+    """Minimises over all the paper's parameters but one. ``start`` is the optimum."""
 
     data: Data
     polynomial: Polynomial
@@ -109,22 +127,16 @@ class ParameterProfile:
     rows: Array  # the last is the profiled parameter's
     targets: Array
     start: Array
-    held: Array | None = None
 
     def least_loss(self, change: float, theta: Array) -> tuple[float, Array]:
         """With the parameter moved by ``change`` from its estimate, starting from ``theta``."""
         lengths = np.linalg.norm(self.rows, axis=1)
         targets = np.append(self.targets[:-1], self.targets[-1] + change) / lengths
         stiffness = _STIFFNESS * self.data.n_rows * (1 + float(theta @ theta))
-        objective = _Linear(
-            self.data,
-            self.polynomial,
-            self.walled,
-            self.rows / lengths[:, None],
-            targets,
-            stiffness,
+        rows = self.rows / lengths[:, None]
+        return _least_loss(
+            _Linear(self.data, self.polynomial, self.walled, rows, targets, stiffness), theta
         )
-        return _least_loss(objective, theta, self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,37 +156,40 @@ class ChartProfile:
 
     def least_loss(self, change: float, theta: Array) -> tuple[float, Array]:
         best, data = self.found.best, self.found.data
-        polynomial, walled = best.chart.polynomial, best.structure.mixed
-        coefficients = Objective(data, polynomial, walled).coefficients
-        target = self._linearised(best.coefs)[0] + change
-        loss = np.nan
+        target, loss = self._linearised(best.theta)[0] + change, np.nan
         for _ in range(_RELINEARISATIONS):
-            coefs = coefficients(theta[None])[0]
-            value, row = self._linearised(coefs)
+            value, row = self._linearised(theta)
             if abs(value - target) <= 1e-4 * abs(change) and not np.isnan(loss):
                 return loss, theta
-            profile = ParameterProfile(
-                data, polynomial, walled, row[None], row[None] @ coefs, theta, best.held
+            length = np.linalg.norm(row)
+            objective = _Flat(
+                data,
+                best.chart.polynomial,
+                best.structure.mixed,
+                row / length,
+                (row @ theta + target - value) / length,
+                100 * _STIFFNESS * data.n_rows,
             )
-            loss, theta = profile.least_loss(target - value, theta)
+            loss, theta = _least_loss(objective, theta, best.held)
         return np.nan, theta
 
-    def _linearised(self, coefs: Array) -> tuple[float, Array]:
+    def _linearised(self, theta: Array) -> tuple[float, Array]:
         found, basis = self.found, self.problem.basis
-        stand_in, like = (
-            with_entries(
-                basis,
-                found.full_coefs(c),
-                settle(basis.structure, found.data.form.matrix(c)).matrix,
-            )
-            for c in (coefs, found.best.coefs)
+        objective = Objective(found.data, found.best.chart.polynomial, basis.structure.mixed)
+        values, rows = converter(self.problem, found).with_derivatives(
+            self._stand_in(objective.coefficients(theta[None])[0]),
+            found.full_coefs(objective.jacobian(theta[None])[0]),
+            self._stand_in(found.best.coefs),
         )
-        directions = found.full_coefs(np.eye(len(coefs)))
-        values, rows = converter(self.problem, found).with_derivatives(stand_in, directions, like)
         return float(values[self.position]), rows[self.position]
 
+    def _stand_in(self, coefs: Array) -> Array:
+        basis = self.problem.basis
+        settled = settle(basis.structure, basis.structure.form.matrix(coefs))
+        return with_entries(basis, self.found.full_coefs(coefs), settled.matrix)
 
-def axis_profile(model: Natural, params: Array, position: int) -> ParameterProfile:
+
+def natural_profile(model: Natural, params: Array, position: int) -> NaturalProfile:
     """Estimated correlations are ``L'L`` for a triangular ``L``, with the diagonal held at 1."""
     form, coefs = model.data.form, model.coefs(params)
     estimated = np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float)
@@ -197,7 +212,7 @@ def axis_profile(model: Natural, params: Array, position: int) -> ParameterProfi
     )
     diagonal = np.flatnonzero((form.pairs[0] == form.pairs[1]) & linked[form.pairs[0]])
     rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[position][None]])
-    return ParameterProfile(
+    return NaturalProfile(
         model.data,
         Polynomial((0.5 * (tensor + tensor.swapaxes(1, 2)))[None]),
         model.problem.basis.structure.mixed,

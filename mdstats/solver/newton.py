@@ -55,6 +55,7 @@ class _Step(NamedTuple):
     vectors: Array
     curvatures: Array
     lengths: Array  # along the eigenvectors
+    size: Array  # the longest of those
     gain: Array  # predicted for this step
     remaining: Array  # predicted for the full step
 
@@ -145,7 +146,7 @@ def _newton_step(local: Local, batch: _Batch, n_rows: int, masked: bool) -> _Ste
     radius = batch.radius[:, None]
     lengths = np.minimum(np.maximum(lengths, -radius), radius)
     gain = -(lengths * (slopes + 0.5 * values * lengths)).sum(axis=1)
-    return _Step(vectors, curvatures, lengths, gain, remaining)
+    return _Step(vectors, curvatures, lengths, np.abs(lengths).max(axis=1), gain, remaining)
 
 
 def _progress(
@@ -172,7 +173,7 @@ def _record(
     found: Minima, batch: _Batch, local: Local, step: _Step, done: Array, converged: Array
 ) -> None:
     # The last step is too small to need checking, except against the wall.
-    take = converged & (local.lowest > NEAR_WALL) & (np.abs(step.lengths).max(axis=1) < 1e-3)
+    take = converged & (local.lowest > NEAR_WALL) & (step.size < 1e-3)
     theta = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0] * take[:, None]
     loss = np.where(local.value == np.inf, np.inf, local.loss)
     members = batch.members[done]

@@ -113,12 +113,19 @@ def _bordered(jacobian: Array, n_inputs: int) -> Array:
 class ScoreObjective(Objective):
     """In the solver's charts a score's length trades off against ``P``, so steps keep it fixed."""
 
-    def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
-        local = super().__call__(theta, members, softness)
+    def radial(self, theta: Array) -> Array:
+        """The projection onto the directions that change a score's length."""
         scores = self.data.form.free[0]
+        projection = np.zeros((*theta.shape, theta.shape[1]))
         if len(scores):
             span = slice(self.polynomial.size, self.polynomial.size + len(scores))
-            direction = theta[:, span]
-            radial = direction[:, :, None] * direction[:, None, :] * (scores[:, None] == scores)
-            local.hessian[:, span, span] += self.data.n_rows * radial
+            together = scores[:, None] == scores
+            unit = theta[:, span] / np.sqrt(np.square(theta[:, span]) @ together)
+            projection[:, span, span] = unit[:, :, None] * unit[:, None, :] * together
+        return projection
+
+    def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
+        local = super().__call__(theta, members, softness)
+        if self.data.form.free.size:
+            local.hessian[...] += self.data.n_rows * self.radial(theta)
         return local

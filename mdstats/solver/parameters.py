@@ -73,6 +73,7 @@ class ParameterMap:
         """Keep correlations positive if signs allow; then give each linked set a positive mean."""
         if not axes.vectors:
             return np.ones((1, 0))
+        links = axes.corr * (np.abs(axes.corr) > 1e-7)
         if like is None:
             pairs = zip(axes.vectors, self.basis.predictors, strict=True)
             means = [
@@ -85,10 +86,10 @@ class ParameterMap:
             turn = self._signs(originals, None)[0]
             triples = zip(axes.vectors, originals.vectors, turn, strict=True)
             means = [_likeness(vector, original) * sign for vector, original, sign in triples]
+            # Axes that the original has merged keep their correlation, and a slope may cross 0.
+            links = links * originals.corr * np.outer(turn, turn) * (np.abs(originals.corr) > 0.999)
         if self.basis.specification.corr is not None:
             links = np.abs(axes.corr)
-        else:
-            links = axes.corr * (np.abs(axes.corr) > 1e-7) * (like is None)
         patterns = _sign_patterns(len(means))
         agreement = ((patterns @ links) * patterns).sum(axis=2)
         allowed = agreement >= agreement.max(axis=1, keepdims=True) - 1e-12

@@ -15,7 +15,7 @@ from mdstats.solver.candidates import Candidate
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.data import Data
 from mdstats.solver.newton import NEAR_WALL
-from mdstats.solver.objective import Objective
+from mdstats.solver.objective import Objective, ScoreObjective
 from mdstats.solver.structure import Structure
 
 _NO_EFFECT = 1e-13  # relative to the largest squared effect on the fitted values
@@ -33,11 +33,13 @@ class Tangent(NamedTuple):
 
 
 def tangent(data: Data, sample: Data, best: Candidate) -> Tangent:
-    objective = Objective(data, best.chart.polynomial, best.structure.mixed)
-    jacobian = objective.jacobian(best.theta[None])[0]
-    if best.held is not None:
-        jacobian = jacobian * ~best.held
+    objective = ScoreObjective(data, best.chart.polynomial, best.structure.mixed)
+    # The stored Hessian is stiffened along each score's length, so stay across those.
+    allowed = np.eye(len(best.theta)) - objective.radial(best.theta[None])[0]
+    allowed = allowed if best.held is None else allowed * ~best.held
+    jacobian = objective.jacobian(best.theta[None])[0] @ allowed
     kept, dropped = split_directions(data, sample, best.coefs, jacobian)
+    kept = allowed @ kept
     rank, coefs, loss, n_on_wall = kept.shape[1], best.coefs, best.loss, 0
     if best.lowest < NEAR_WALL:
         columns, n_on_wall = _wall_rows(data, best.coefs)
@@ -54,7 +56,7 @@ def tangent(data: Data, sample: Data, best: Candidate) -> Tangent:
 def generic_directions(structure: Structure, data: Data, sample: Data) -> tuple[Array, Array, int]:
     """A typical point of the model, the directions not identified there, and how many are."""
     chart = finite_chart(structure)
-    objective = Objective(data, chart.polynomial, structure.mixed)
+    objective = ScoreObjective(data, chart.polynomial, structure.mixed)
     size = chart.size + data.form.n_inside - data.form.n_pairs + len(data.covariates)
     rng = np.random.default_rng(0)
     theta = rng.uniform(0.5, 1.0, size) * rng.choice([-1.0, 1.0], size)
@@ -62,6 +64,7 @@ def generic_directions(structure: Structure, data: Data, sample: Data) -> tuple[
     for rows in chart.rows:
         theta[rows.intercepts] *= 0.2
     coefs, jacobian = objective.coefficients(theta[None])[0], objective.jacobian(theta[None])[0]
+    jacobian = jacobian - jacobian @ objective.radial(theta[None])[0]
     kept, dropped = split_directions(data, sample, coefs, jacobian)
     return coefs, jacobian @ dropped, kept.shape[1]
 
@@ -71,7 +74,6 @@ def split_directions(
 ) -> tuple[Array, Array]:
     """Directions of the chart with an effect, scaled to unit effect, and those with none."""
     possible = np.linalg.matrix_rank(jacobian, 1e-7) if sample is not data else 0
-    gauges = len(set(data.form.free[0].tolist()))
     for part in (sample, data):
         effects = jacobian.T @ _effects(part, coefs) @ jacobian
         # Coordinates with a huge effect must not make the others look like nothing.
@@ -79,7 +81,7 @@ def split_directions(
         values, vectors = np.linalg.eigh(effects * np.outer(shrink, shrink))
         vectors *= shrink[:, None]
         kept = values > _NO_EFFECT * values.max(initial=0.0)
-        if kept.sum() >= possible - gauges:
+        if kept.sum() >= possible:
             break
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
 

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+from samples import adjusted, arch, mixed, simulate, u_shape
+
+import mdstats as md
+from mdstats.solver.resample import refit_batch
+
+FIT = md.mdvlm("y ~ real(x1) + imag(x2) + z", simulate(adjusted)).fit(cov_type="HC1")
+
+
+@pytest.mark.parametrize("method", ["rows", "wild"])
+def test_agrees_with_robust_errors(method):
+    result = FIT.bootstrap(800, method, seed=1)
+    assert (result.params.shape, result.n_failed) == ((800, 5), 0)
+    assert_allclose(result.bse, FIT.bse, rtol=0.12)
+    assert (abs(result.conf_int() - FIT.conf_int()).max(axis=1) < 0.5 * FIT.bse).all()
+
+
+def test_seeded_whatever_the_number_of_jobs():
+    with parallel_config("threading"):
+        parallel = FIT.bootstrap(600, seed=3, n_jobs=2)
+    assert parallel.params.equals(FIT.bootstrap(600, seed=3).params)
+    assert not parallel.params.equals(FIT.bootstrap(600, seed=4).params)
+
+
+def test_clusters_come_from_the_fit():
+    data = simulate(u_shape, 100).loc[lambda d: d.index.repeat(4)].reset_index()
+    model = md.mdvlm("y ~ real(1) + real(x1)", data)
+    fit = model.fit(cov_type="cluster", cov_kwds={"groups": "index"})
+    for method in (None, "wild"):
+        assert_allclose(fit.bootstrap(500, method).bse, fit.bse, rtol=0.15)
+    assert_allclose(fit.bootstrap(500, "rows").bse, fit.bse / 2, rtol=0.15)
+    assert model.fit().bootstrap(50, groups="index").params.equals(fit.bootstrap(50).params)
+
+
+def test_signs_are_aligned_when_an_axis_has_mean_zero():
+    data = simulate(lambda d: np.sqrt(100 + 4 * (d.x1 - d.x1.mean()) ** 2))
+    fit = md.mdvlm("y ~ real(1) + real(x1)", data).fit()
+    assert (fit.bootstrap(200).params["real2.x1"] * fit.params["real2.x1"] > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("formula", "mean"),
+    [
+        ("y ~ real(x1) + imag(x2)", mixed),
+        ("y ~ real(1) + imag(x1)", lambda d: 10 + 0.3 * d.x1),
+        ("y ~ real(1) + real(x1)", arch),
+        ("y ~ real(x1) + real(x2)", lambda d: 20 + d.x1 + d.x2),
+    ],
+)
+def test_a_replicate_is_the_fit_to_its_rows(formula, mean):
+    data = simulate(mean, 80)
+    fit = md.mdvlm(formula, data).fit()
+    counts = np.random.RandomState(0).multinomial(80, np.full(80, 1 / 80), 8).astype(float)
+    params = refit_batch(fit._fit.study.problem, fit._fit.optimum, None, counts)[0]
+    for row, weights in zip(params, counts, strict=True):
+        own = md.mdvlm(formula, data, freq_weights=weights).fit()
+        assert 80 * np.log(own.model.ssr(row) / own.ssr) == pytest.approx(0, abs=0.01)
+
+
+def test_replicates_that_lose_a_level_are_counted():
+    data = simulate(u_shape).assign(rare=lambda d: d.index < 2)
+    result = md.mdvlm("y ~ real(1) + real(x1) + rare", data).fit().bootstrap(400)
+    assert result.n_failed == pytest.approx(400 * np.exp(-2), rel=0.35)
+    assert len(result.params) + result.n_failed == 400
+
+
+def test_replicates_at_a_limit_make_an_interval_unbounded():
+    data = simulate(lambda d: np.sqrt(100 + 20 * d.x1 - 0.3 * d.x1**2), 60, seed=2)
+    result = md.mdvlm("y ~ real(1) + imag(x1)", data).fit().bootstrap(200)
+    assert result.n_limit > 5
+    assert result.conf_int().loc["real1.Intercept", 1] == result.bse["real1.Intercept"] == np.inf
+    assert np.isfinite(result.conf_int().loc["real1.Intercept", 0])
+
+
+def test_frequency_weights_resample_observations():
+    fit = md.mdvlm("y ~ real(1) + real(x1)", simulate(u_shape), freq_weights="w").fit(
+        cov_type="HC0"
+    )
+    for method in ("rows", "wild"):
+        assert_allclose(fit.bootstrap(600, method).bse, fit.bse, rtol=0.12)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"nrep": 0}, "nrep"), ({"method": "pairs"}, "wild"), ({"method": "cluster"}, "groups")],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        FIT.bootstrap(**options)

@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from samples import adjusted, plain_jacobian, plain_mean, simulate, u_shape
+
+import mdstats as md
+
+DATA = simulate(adjusted)
+FIT = md.mdvlm("y ~ real(x1 + g) + imag(x2) + z", DATA).fit(cov_type="HC3")
+
+
+def difference(high, low, step=1.0):
+    change = (plain_mean(FIT.params, high, DATA) - plain_mean(FIT.params, low, DATA)).mean()
+    gradient = (
+        plain_jacobian(FIT.params, high, DATA) - plain_jacobian(FIT.params, low, DATA)
+    ).mean(axis=0)
+    return np.array([change, np.sqrt(gradient @ FIT.cov_params() @ gradient)]) / step
+
+
+@pytest.mark.parametrize("at", ["overall", {"x1": 3.0}])
+def test_average_marginal_effects(at):
+    rows = DATA if at == "overall" else DATA.assign(**at)
+    table = FIT.get_margeff(at).summary_frame().iloc[:, :2]
+    assert list(table.index) == ["x1", "g[T.b]", "g[T.c]", "x2", "z"]
+    for name in ("x1", "x2", "z"):
+        up, down = (rows.assign(**{name: rows[name] + step}) for step in (1e-3, -1e-3))
+        assert_allclose(table.loc[name], difference(up, down, 2e-3), rtol=1e-4)
+    assert_allclose(
+        table.loc["g[T.b]"], difference(rows.assign(g="b"), rows.assign(g="a")), rtol=1e-6
+    )
+
+
+def test_marginal_effect_at_the_mean():
+    data = simulate(u_shape)
+    fit = md.mdvlm("y ~ real(1) + real(x1)", data).fit()
+    constant, intercept, slope = fit.params
+    axis = intercept + slope * data.x1.mean()
+    assert fit.get_margeff("mean").margeff["x1"] == pytest.approx(
+        slope * axis / np.hypot(constant, axis)
+    )
+
+
+def test_effects_of_a_linear_model_are_its_coefficients():
+    fit = md.ols("y ~ g + x1 + b + np.log(z)", DATA).fit()
+    effects = fit.get_margeff()
+    names = ["g[T.b]", "g[T.c]", "x1", "b"]
+    assert_allclose(effects.conf_int().loc[names], fit.conf_int().loc[names], rtol=1e-7)
+    assert effects.margeff["z"] == pytest.approx(fit.params["np.log(z)"] * (1 / DATA.z).mean())
+
+
+def test_a_step_is_not_a_slope():
+    data = DATA.assign(x1=DATA.x1.round())
+    fit = md.ols("y ~ x1 + I(x1 > 5) + I(x2 > 5)", data).fit()
+    with pytest.warns(md.PredictionWarning, match="x2"):
+        effects = fit.get_margeff().margeff
+    assert effects["x1"] == pytest.approx(fit.params["x1"])
+    assert np.isnan(effects["x2"])
+
+
+def test_contrasts():
+    overall = FIT.contrast("x2", 7, 3, at="overall")
+    assert_allclose(
+        [overall.estimate, overall.se], difference(DATA.assign(x2=7), DATA.assign(x2=3)), 1e-6
+    )
+    row = DATA.head(1).assign(x1=2.0, g="c")
+    given = FIT.contrast("x2", 7, 3, at={"x1": 2, "g": "c"})
+    assert_allclose(
+        [given.estimate, given.se], difference(row.assign(x2=7), row.assign(x2=3)), 1e-6
+    )
+    assert_allclose(FIT.contrast("z", 51, 50).conf_int, FIT.conf_int().loc["z"])
+    with pytest.raises(ValueError, match="zebra"):
+        FIT.contrast("g", "zebra", "a")
+
+
+def test_prediction_keeps_the_index_and_missing_rows():
+    new = DATA.head(4).set_axis(["a", "a", "b", "c"])[["z", "g", "x2", "x1"]]
+    new.iloc[1, 0] = np.nan
+    table = FIT.get_prediction(new).summary_frame()
+    assert table.index.equals(new.index)
+    assert table.isna().all(axis=1).tolist() == [False, True, False, False]
+    pd.testing.assert_series_equal(FIT.predict(new), table["mean"], check_names=False)
+    jacobian = plain_jacobian(FIT.params, new.dropna(), DATA)
+    variance = ((jacobian @ FIT.cov_params().to_numpy()) * jacobian).sum(axis=1)
+    assert_allclose(table.mean_se.dropna(), np.sqrt(variance), rtol=1e-6)
+    assert (table.obs_ci_upper > table.mean_ci_upper).sum() == 3

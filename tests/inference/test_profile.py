@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import adjusted, correlated, mixed, plain_mean, simulate
+from scipy import stats
+from scipy.optimize import least_squares
+
+import mdstats as md
+
+
+def statistic(fit, data, name, value):
+    others = fit.params.drop(name)
+
+    def residuals(values):
+        params = fit.params.copy()
+        params[others.index], params[name] = values, value
+        return np.nan_to_num(data.y - plain_mean(params, data), nan=1e3)
+
+    end = least_squares(residuals, others, xtol=1e-12, ftol=1e-12)
+    return np.sqrt((2 * end.cost - fit.ssr) / fit.scale)
+
+
+@pytest.mark.parametrize(
+    ("formula", "mean"),
+    [
+        ("y ~ real(x1) + imag(x2) + z", adjusted),
+        ("y ~ real(x1) + real(x2)", correlated),
+        ("y ~ real(x1 + x3) + imag(x2)", mixed),
+    ],
+)
+def test_limits_are_where_the_profile_reaches_the_critical_value(formula, mean):
+    data = simulate(mean, 80)
+    fit = md.mdvlm(formula, data).fit()
+    for name, ends in fit.conf_int(0.1, method="profile").iterrows():
+        values = [statistic(fit, data, name, end) for end in ends]
+        assert_allclose(values, stats.t.ppf(0.95, fit.df_resid), rtol=1e-4, err_msg=name)
+
+
+def test_an_unbounded_side_is_infinite():
+    data = simulate(lambda d: np.sqrt(100 + 20 * d.x1 - 0.3 * d.x1**2), 60, seed=2)
+    fit = md.mdvlm("y ~ real(1) + imag(x1)", data).fit()
+    intervals = fit.conf_int(method="profile")
+    assert fit.status == "interior"
+    assert intervals[1].tolist()[:2] == [np.inf, np.inf]
+    assert (intervals[0] < fit.params).all()
+
+
+def test_a_constant_axis_stops_at_zero():
+    data = simulate(lambda d: np.hypot(8, 6 + d.x1), 60, seed=4)
+    fit = md.mdvlm("y ~ real(1) + real(x1)", data).fit()
+    assert fit.status == "interior"
+    assert fit.conf_int(method="profile").iloc[0, 0] == 0
+
+
+def test_regular_parameters_of_a_limit_fit():
+    data = simulate(
+        lambda d: np.sqrt(400 - 4 * (d.x1 - 5) ** 2 + 2 * (d.x2 - 2) ** 2) + 0.1 * d.z, noise=0.3
+    )
+    fit = md.mdvlm("y ~ real(1) + imag(x1) + imag(x2) + z", data).fit()
+    intervals = fit.conf_int(method="profile")
+    assert fit.status == "limit"
+    assert intervals[0].isna().equals(fit.bse.isna())
+    assert_allclose(
+        (intervals[1] - intervals[0]).dropna(), (2 * 1.968 * fit.bse).dropna(), rtol=0.03
+    )

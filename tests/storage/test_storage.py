@@ -1,0 +1,179 @@
+import copy
+import json
+import pickle
+import subprocess
+import sys
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import adjusted, simulate, u_shape
+
+import mdstats as md
+from mdstats.storage import archive
+
+DATA = simulate(adjusted)
+SAMPLE = Path(__file__).with_name("format1.mdfit")
+
+
+def transformed_fit():
+    k = 2.5  # noqa: F841 (the formula reads it)
+    formula = "np.log(y) ~ real(center(x1) + C(g)) + imag(I(x2 * k)) + bs(z, df=4) + np.log(x3)"
+    return md.mdvlm(formula, DATA, weights="w").fit(cov_type="cluster", cov_kwds={"groups": "site"})
+
+
+def reloaded(fit, **options):
+    file = BytesIO()
+    fit.save(file, **options)
+    return md.load(file.getvalue())
+
+
+def assert_same(first, second):
+    assert str(first.summary()) == str(second.summary())
+    assert (
+        first.get_prediction(DATA)
+        .summary_frame()
+        .equals(second.get_prediction(DATA).summary_frame())
+    )
+
+
+def test_a_new_process_gives_the_same_summary_and_predictions(tmp_path):
+    fit = transformed_fit()
+    fit.save(tmp_path / "fit")
+    (tmp_path / "pickled").write_bytes(pickle.dumps(fit))
+    (tmp_path / "data").write_bytes(pickle.dumps(DATA))
+    code = """
+import pickle, mdstats as md
+k, data = -1, pickle.load(open("data", "rb"))
+for fit in md.load("fit"), pickle.load(open("pickled", "rb")):
+    print(fit.summary(), fit.predict(data).tolist())
+"""
+    output = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert output.stdout == f"{fit.summary()} {fit.predict(DATA).tolist()}\n" * 2, output.stderr
+
+
+@pytest.mark.parametrize(
+    "duplicate", [reloaded, copy.deepcopy, lambda fit: pickle.loads(pickle.dumps(fit))]
+)
+def test_a_copy_is_whole(duplicate):
+    fit = transformed_fit()
+    twin = duplicate(fit)
+    assert_same(fit, twin)
+    assert twin.resid.equals(fit.resid)
+    assert str(twin.turning_point("x2")) == str(fit.turning_point("x2"))
+    assert twin.bootstrap(10).params.equals(fit.bootstrap(10).params)
+    assert md.compare_alternatives(twin).equals(md.compare_alternatives(fit))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: md.mdvlm("y ~ real(1) + imag(x1)", simulate(u_shape)).fit(),
+        lambda: md.mdvlm("y ~ real(x1) + real(x2)", DATA, corr=1, prob_weights="w").fit(),
+        lambda: md.mdvlm("y ~ real(x1) + imag(x2)", DATA).fit([10, 1, 5, -1], "bfgs"),
+        lambda: md.MDVLM(DATA.y, real=[DATA.x1], imag=[DATA.x2]).fit(),
+        lambda: md.ols("y ~ x1 + g", DATA).fit(),
+        lambda: md.select_axes("y ~ x1", DATA).best,
+    ],
+)
+@pytest.mark.parametrize("remove_data", [False, True])
+def test_every_kind_of_fit(make, remove_data):
+    fit = make()
+    assert_same(fit, reloaded(fit, remove_data=remove_data))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([f"p{i % 200}" for i in range(300)], name="id"),
+        pd.MultiIndex.from_frame(DATA[["g", "site"]]),
+        pd.date_range("2020-01-01", periods=300, tz="Asia/Seoul"),
+        pd.period_range("2020-01", periods=300, freq="M"),
+    ],
+)
+def test_row_labels_survive(index):
+    assert reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index.equals(index)
+
+
+def test_remove_data_leaves_no_rows():
+    data = DATA.set_axis([f"patient{i}" for i in range(300)]).assign(secret="hidden")
+    fit = md.mdvlm("y ~ real(center(x1)) + imag(x2) + g", data, weights="w").fit(
+        cov_type="cluster", cov_kwds={"groups": "site"}
+    )
+    whole, traces = copy.deepcopy(fit), [data.y, data.x1, data.x2, fit.resid, fit.fittedvalues]
+    assert b"patient7" in pickle.dumps(fit)
+    assert b"hidden" not in pickle.dumps(fit)
+    fit.remove_data()
+    saved = pickle.dumps(fit)
+    assert b"patient" not in saved
+    assert not any(value.tobytes() in saved for trace in traces for value in trace.to_numpy())
+    assert (
+        max(
+            array.size
+            for array in np.load(BytesIO(fit.__reduce__()[1][0])).values()
+            if array.dtype != "u1"
+        )
+        < 100
+    )
+    assert_same(whole, pickle.loads(saved))
+    assert whole.resid.notna().all()
+    with pytest.raises(md.DataError, match="removed"):
+        fit.turning_point("x2")
+
+
+def test_an_unsavable_function_is_named_and_the_old_file_kept(tmp_path):
+    def halve(x):
+        return x / 2
+
+    path = tmp_path / "fit"
+    path.write_text("old")
+    fit = md.mdvlm("y ~ real(halve(x1))", DATA).fit()
+    with pytest.raises(ValueError, match="halve"):
+        fit.save(path)
+    assert path.read_text() == "old"
+    assert_array_equal(copy.deepcopy(fit).predict(DATA), fit.predict(DATA))
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def fail(file, **arrays):
+        file.write(b"half")
+        raise OSError("disk full")
+
+    path = tmp_path / "fit"
+    path.write_text("old")
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(OSError, match="disk full"):
+        md.ols("y ~ x1", DATA).fit().save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_other_files_are_refused(monkeypatch):
+    with pytest.raises(ValueError, match="not a fit"):
+        md.load(b"x,y\n1,2\n")
+    file = BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "VERSION", 99)
+        md.ols("y ~ x1", DATA).fit().save(file)
+    with pytest.raises(ValueError, match="upgrade"):
+        md.load(file.getvalue())
+
+
+def test_a_model_can_be_pickled():
+    model = md.mdvlm("y ~ real(center(x1)) + imag(x2)", DATA)
+    assert pickle.loads(pickle.dumps(model)).fit().params.equals(model.fit().params)
+
+
+def test_the_committed_file_of_format_1_opens_whole():
+    """The file must never be written again: it stands for those that users have."""
+    fit, expected = md.load(SAMPLE), json.loads(SAMPLE.with_suffix(".json").read_text())
+    assert_allclose(fit.params, expected["params"], rtol=1e-12)
+    assert_allclose(fit.bse, expected["bse"], rtol=1e-10)
+    assert_allclose(fit.predict(DATA.head(5)), expected["predictions"], rtol=1e-10)
+    assert_allclose(fit.resid @ (fit.resid * DATA.w), fit.ssr, rtol=1e-9)
+    assert f"{expected['aic']:.2f}" in str(fit.summary())
+    assert fit.turning_point("x2").estimate == pytest.approx(expected["turning_point"])
