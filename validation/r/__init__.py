@@ -1,0 +1,1 @@
+"""The comparison with R's optim, nls, lm and sandwich."""
