@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _GRID = 201
-_MOST_POINTS = 1500  # more would hide the surface
+_MOST_POINTS = 1200  # more would hide the surface
 
 
 def contour(fit: Fit, x: str, y: str, at: Mapping[str, Any] | None, ax: "Axes | None") -> "Figure":

@@ -69,6 +69,8 @@ def _draw_studentised(axes: list["Axes"], fit: Fit) -> None:
     _draw_quantiles(quantiles, values, shares)
     add_legend(spread, _draw_with_trend(spread, fit.fitted[rows], np.sqrt(np.abs(values)), shares))
     leverage.axhline(0, **_GUIDE)
+    leverage.ticklabel_format(axis="x", scilimits=(-3, 3))
+    leverage.locator_params(axis="x", nbins=5)
     keys = draw_rows(leverage, found.hat_matrix_diag[rows], values, shares)
     add_legend(leverage, [*keys, *_mark_influential(leverage, found, rows)])
 

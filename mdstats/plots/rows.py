@@ -51,7 +51,7 @@ def subset(limit: int, *variables: Array) -> Array:
 
 
 def subset_note(drawn: int, count: int) -> str:
-    return "" if drawn == count else f" ({drawn:,} of {count:,}, with the extremes)"
+    return "" if drawn == count else f" ({drawn:,} of {count:,}, extremes kept)"
 
 
 def swatch(colour: str, **style: Any) -> Any:
@@ -73,7 +73,7 @@ def _draw_density(ax: "Axes", x: Array, y: Array, weights: Array | None) -> None
     shape = len(y_edges) - 1, len(x_edges) - 1
     totals = np.bincount(up * shape[1] + across, weights, shape[0] * shape[1]).reshape(shape)
     # The lightest shade is well clear of white, so that a lone outlier still shows.
-    greys = LinearSegmentedColormap.from_list("density", ["#d8d8d8", "#606060"])
+    greys = LinearSegmentedColormap.from_list("density", ["#dcdcdc", "#8c8c8c"])
     mesh = ax.pcolormesh(
         x_edges,
         y_edges,

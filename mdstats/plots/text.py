@@ -74,7 +74,9 @@ def label_axes(ax: "Axes", x: str, y: str) -> None:
 def label_levels(ax: "Axes", levels: list[Any]) -> None:
     names = [wrapped(shown(level), 24) for level in levels]
     crowded = len(names) * max(map(len, names)) > 56
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     ax.set_xticks(range(len(names)), names, **slant, **literal("".join(names)))
     ax.set_xlim(-0.5, len(names) - 0.5)
 
