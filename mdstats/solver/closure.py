@@ -33,6 +33,7 @@ class _Squares(NamedTuple):
     """One kind's axes with intercepts, along the principal directions of their curvature."""
 
     group: Group
+    scales: Array  # of the scores, before they are turned to those directions
     vectors: Array
     curvatures: Array
     linear: Array
@@ -95,15 +96,20 @@ def _squares(group: Group, matrix: Array, unit: float) -> _Squares:
     values = np.maximum(values, 1e-3 * _FLAT * unit)
     heights = linear * linear / values
     null |= (values < _NEARLY_FLAT * unit) & (heights > _ENDLESS)
-    regular = float(heights[~null].sum())
-    if group.corr is not None:
-        scaled = signs * linear / np.sqrt(values) * ~null
-        regular = float(scaled @ group.inverse @ scaled)
     mixes = False
     if null.any() and not null.all():
         mixes = bool((np.abs(vectors[:, null]).max(axis=0) < 1 - 1e-8).any())
     rest = float(heights[null].sum()) if (np.abs(linear[null]) > 1e-9 * unit).any() else 0.0
-    return _Squares(group, vectors, values, linear, signs, null, regular, rest, mixes)
+    scales = np.ones(count)
+    if mixes and curvature.diagonal().min() > _NEARLY_FLAT * unit:
+        # In the correlations' own directions, a stand-in leaves even a small slope as it is.
+        scales = np.sqrt(curvature.diagonal())
+        values, turned = np.linalg.eigh(curvature / np.outer(scales, scales))
+        vectors, linear = turned, vectors @ linear / scales @ turned
+        null, values = np.arange(count) < null.sum(), np.maximum(values, _FLAT)
+    scaled = signs * linear / np.sqrt(values) * ~null
+    regular = float(scaled @ (scaled if group.corr is None else group.inverse @ scaled))
+    return _Squares(group, scales, vectors, values, linear, signs, null, regular, rest, mixes)
 
 
 def _far(kinds: list[_Squares], unit: float) -> float:
@@ -114,10 +120,13 @@ def _far(kinds: list[_Squares], unit: float) -> float:
     largest curvature when a correlation carries the limit.
     """
     sizes = [max(float(np.square(kind.linear[kind.null]).sum()), 1e-10 * unit**2) for kind in kinds]
+    short = max(
+        size * kind.scales.max(initial=0.0) ** 2 for kind, size in zip(kinds, sizes, strict=True)
+    )
     far = 1e7 * unit
     for kind, size in zip(kinds, sizes, strict=True):
         if kind.by_correlation:
-            far = min(far, (3e15 * size * max(sizes) / kind.curvatures.max()) ** (1 / 3))
+            far = min(far, (3e15 * size * short / kind.curvatures.max()) ** (1 / 3))
     return float(max(far, _ENDLESS))
 
 
@@ -125,6 +134,7 @@ def _stand_in(matrix: Array, kind: _Squares, extra: float, unit: float) -> None:
     """Give the null directions the curvature that adds ``extra`` to ``h``."""
     group, null, count = kind.group, kind.null, kind.group.n_intercepts
     linear, values = kind.linear.copy(), kind.curvatures.copy()
+    vectors = kind.scales[:, None] * kind.vectors
     if extra <= NO_SPARE:
         linear[null], values[null] = 0.0, _FLAT * unit
     else:
@@ -134,12 +144,12 @@ def _stand_in(matrix: Array, kind: _Squares, extra: float, unit: float) -> None:
         values[null] = _curvature_for(kind, linear, extra)
     span = slice(group.span.start, group.span.start + count)
     if group.corr is None:
-        curvature = (kind.vectors * values) @ kind.vectors.T
+        curvature = (vectors * values) @ vectors.T
     else:
         slopes = kind.signs * np.sqrt(values)
         curvature = group.metric[:count, :count] * np.outer(slopes, slopes)
     matrix[span, span] = group.sign * curvature
-    matrix[0, span] = matrix[span, 0] = group.sign * (kind.vectors @ linear)
+    matrix[0, span] = matrix[span, 0] = group.sign * (vectors @ linear)
 
 
 def _curvature_for(kind: _Squares, linear: Array, extra: float) -> float:

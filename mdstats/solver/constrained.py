@@ -19,7 +19,7 @@ from mdstats.solver.intercept import Scaled
 from mdstats.solver.lifting import Lifting
 from mdstats.solver.natural import Natural
 from mdstats.solver.newton import minimise
-from mdstats.solver.objective import Local, Objective, ScoreObjective
+from mdstats.solver.objective import Objective, ScoreObjective
 from mdstats.solver.solve import Problem, converter, with_entries
 
 _STIFFNESS = 1e5  # per row, for a restriction of unit length
@@ -56,26 +56,6 @@ class _Linear(Objective):
 
 
 @dataclass(frozen=True, eq=False)
-class _Flat(ScoreObjective):
-    """``row @ theta = target``."""
-
-    row: Array
-    target: float
-    stiffness: float
-
-    def miss(self, theta: Array) -> Array:
-        return np.asarray(theta @ self.row - self.target)
-
-    def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
-        local, miss = super().__call__(theta, members, softness), self.miss(theta)
-        return local._replace(
-            value=local.value + 0.5 * self.stiffness * miss * miss,
-            gradient=local.gradient + self.stiffness * np.outer(miss, self.row),
-            hessian=local.hessian + self.stiffness * np.outer(self.row, self.row),
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class _Level(ScoreObjective):
     """``f(probe) @ signs = 0``."""
 
@@ -99,7 +79,7 @@ class _Level(ScoreObjective):
 
 
 def _least_loss(
-    objective: _Linear | _Flat | _Level, theta: Array, held: Array | None = None
+    objective: _Linear | _Level, theta: Array, held: Array | None = None
 ) -> tuple[float, Array]:
     found = minimise(objective, theta[None], held=held, precision=1e-10)
     correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
@@ -158,30 +138,28 @@ class ChartProfile:
         best, data = self.found.best, self.found.data
         target, loss = self._linearised(best.theta)[0] + change, np.nan
         for _ in range(_RELINEARISATIONS):
-            value, row = self._linearised(theta)
+            value, row, coefs = self._linearised(theta)
             if abs(value - target) <= 1e-4 * abs(change) and not np.isnan(loss):
                 return loss, theta
-            length = np.linalg.norm(row)
-            objective = _Flat(
-                data,
-                best.chart.polynomial,
-                best.structure.mixed,
-                row / length,
-                (row @ theta + target - value) / length,
-                100 * _STIFFNESS * data.n_rows,
+            row = row[None] / (length := np.linalg.norm(row))
+            aim = row @ coefs + (target - value) / length
+            stiffness = 10 * _STIFFNESS * data.n_rows
+            objective = _Linear(
+                data, best.chart.polynomial, best.structure.mixed, row, aim, stiffness
             )
             loss, theta = _least_loss(objective, theta, best.held)
         return np.nan, theta
 
-    def _linearised(self, theta: Array) -> tuple[float, Array]:
+    def _linearised(self, theta: Array) -> tuple[float, Array, Array]:
+        """The parameter, its gradient along the model in the coefficients, and the coefficients."""
         found, basis = self.found, self.problem.basis
         objective = Objective(found.data, found.best.chart.polynomial, basis.structure.mixed)
+        coefs, jacobian = objective.coefficients(theta[None])[0], objective.jacobian(theta[None])[0]
         values, rows = converter(self.problem, found).with_derivatives(
-            self._stand_in(objective.coefficients(theta[None])[0]),
-            found.full_coefs(objective.jacobian(theta[None])[0]),
-            self._stand_in(found.best.coefs),
+            self._stand_in(coefs), found.full_coefs(jacobian), self._stand_in(found.best.coefs)
         )
-        return float(values[self.position]), rows[self.position]
+        row = np.linalg.lstsq(jacobian.T, rows[self.position], rcond=1e-5)[0]
+        return float(values[self.position]), row, coefs
 
     def _stand_in(self, coefs: Array) -> Array:
         basis = self.problem.basis

@@ -25,6 +25,7 @@ _CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
 _SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
 _PATIENCE = 8
+_LAST_STEP = 1e-5
 
 
 class Minima(NamedTuple):
@@ -92,7 +93,10 @@ def minimise(
     )
     for iteration in range(iterations + 1):
         step = _newton_step(local, batch, n_rows, held is not None)
-        tolerance = precision * local.loss + _rounding(local.loss) + 1e-29 * n_rows
+        # Along a flat direction the loss settles well before the Hessian does.
+        steady = step.size < np.minimum(_LAST_STEP, 1e-3 / n_rows * step.curvatures.min(axis=1))
+        wanted = np.where(steady, precision, 1e-2 * precision)
+        tolerance = wanted * local.loss + _rounding(local.loss) + 1e-29 * n_rows
         converged, softness = _progress(objective, local, batch, step.remaining, tolerance)
         # When rounding rejects every step, what counts is how little there was left to gain.
         stuck = batch.radius < 1e-12
@@ -173,7 +177,7 @@ def _record(
     found: Minima, batch: _Batch, local: Local, step: _Step, done: Array, converged: Array
 ) -> None:
     # The last step is too small to need checking, except against the wall.
-    take = converged & (local.lowest > NEAR_WALL) & (step.size < 1e-3)
+    take = converged & (local.lowest > NEAR_WALL) & (step.size < _LAST_STEP)
     theta = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0] * take[:, None]
     loss = np.where(local.value == np.inf, np.inf, local.loss)
     members = batch.members[done]
