@@ -72,7 +72,7 @@ def label_axes(ax: "Axes", x: str, y: str) -> None:
 
 
 def label_levels(ax: "Axes", levels: list[Any]) -> None:
-    names = [wrapped(shown(level), 24) for level in levels]
+    names = [wrapped(shown(level)) for level in levels]
     crowded = len(names) * max(map(len, names)) > 56
     slant: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
@@ -89,7 +89,7 @@ def add_legend(ax: "Axes", keys: list[Key]) -> None:
         box = _legend(ax, keys, columns).get_window_extent()
         if box.width <= ax.bbox.width:
             break
-    share = min(box.height / ax.bbox.height + 0.04, 0.6)
+    share = min(box.height / ax.bbox.height + 0.04, 0.8)
     bottom, top = ax.get_ylim()
     needed = bottom + (ax.dataLim.y1 - bottom) / (1 - share)
     if bottom < top < needed:

@@ -14,6 +14,8 @@ from mdstats.plots.text import Key, percent, shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_LISTED = 3
+
 
 class Turn(NamedTuple):
     group: Group
@@ -46,6 +48,11 @@ def draw_turns(ax: "Axes", along: Sweep, turns: list[Turn], n_groups: int) -> li
     markers = [_draw_turn(ax, along, turn) for turn in turns]
     if len(turns) == n_groups and all(turn.point is turns[0].point for turn in turns):
         return [(markers[0], _described(turns[0].point, n_groups))]
+    if len(turns) > _MOST_LISTED:
+        # Each one's numbers would fill the plot, so those with the same verdict share an entry.
+        points = [turn.point for turn in turns]
+        labels = [f"{p.kind}, {percent(p.alpha)} CI\n{_verdict(p, n_groups)}" for p in points]
+        return [(markers[labels.index(label)], label) for label in dict.fromkeys(labels)]
     return [
         (marker, f"{turn.group.label}: {_described(turn.point, n_groups)}")
         for marker, turn in zip(markers, turns, strict=True)
@@ -59,17 +66,17 @@ def _draw_turn(ax: "Axes", along: Sweep, turn: Turn) -> object:
     ax.plot(visible, [turn.height] * 2, label="_turn interval", **style)
     for end, cut, arrow in zip(visible, visible != ends, "<>", strict=True):
         ax.plot(end, turn.height, marker=arrow if cut else "|", **style)
-    fill = turn.colour if point.supported else "white"
-    return ax.plot(
-        point.estimate, turn.height, "D-", markersize=6, mfc=fill, label="_turn", **style
-    )[0]
+    style |= {"mfc": turn.colour} if point.supported else {"mfc": "white", "mec": turn.colour}
+    return ax.plot(point.estimate, turn.height, "D-", markersize=6, label="_turn", **style)[0]
 
 
 def _described(point: TurningPoint, n_groups: int) -> str:
     low, high = (shown(float(end)) if np.isfinite(end) else "unbounded" for end in point.conf_int)
+    interval = f"{percent(point.alpha)} CI {low} to {high}"
+    return f"{point.kind} at {shown(point.estimate)} ({interval})\n{_verdict(point, n_groups)}"
+
+
+def _verdict(point: TurningPoint, n_groups: int) -> str:
     test = "shape test" if n_groups == 1 else "shape test on all rows"
     doubt = "" if point.supported else ", so the turn is not confirmed"
-    return (
-        f"{point.kind} at {shown(point.estimate)} ({percent(point.alpha)} CI {low} to {high})\n"
-        f"{test}: {point.verdict}{doubt}"
-    )
+    return f"{test}: {point.verdict}{doubt}"

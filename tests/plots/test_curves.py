@@ -139,3 +139,9 @@ def test_bad_arguments_leave_no_figure(full, arguments, message):
     with pytest.raises(ValueError, match=message):
         full.plot(**arguments)
     assert not pyplot.get_fignums()
+
+
+def test_many_turning_points_share_a_legend_entry(frame, drawn, legend):
+    (ax,) = md.ols("hill ~ (x + I(x ** 2)) * C(w)", frame).fit().plot("x", by="w").axes
+    assert len(drawn(ax, "turn")) == 5
+    assert legend(ax)[5:] == ["maximum, 95% CI shape test on all rows: inverted U"]
