@@ -61,15 +61,15 @@ def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
     return intervals
 
 
-def profile_curve(fit: Fit, name: str, points: int = 12) -> pd.DataFrame:
-    """The signed t value at values around a parameter's estimate, out to a 99% interval."""
+def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) -> pd.DataFrame:
+    """The signed t value at values around a parameter's estimate, out past its interval."""
     if name not in fit.study.names:
         raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(fit.study.names)}")
     position = fit.study.names.index(name)
     if not fit.bse[position] > 0 or fit.exact:
         raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
     statistic, step = _profile(fit, position)
-    critical, found = critical_value(0.01, fit.df_tests), {0.0: 0.0}
+    critical, found = critical_value(alpha / 5, fit.df_tests), {0.0: 0.0}
     for sign, room in zip((-1, 1), _room(fit, position), strict=True):
         reach = min(abs(confidence_limit(statistic, sign * step, critical, room)), 12 * step)
         for change in sign * np.linspace(0, reach, points + 1)[1:]:

@@ -17,8 +17,7 @@ def check_variable(study: Study, name: str) -> None:
     variables = study.encoder.variables
     if name not in variables:
         raise ValueError(
-            f"{name!r} is not among the model's variables ({', '.join(map(repr, variables))}); "
-            f"{suggestion(str(name), variables)}"
+            f"{name!r} is not among the model's variables; {suggestion(str(name), variables)}"
         )
 
 

@@ -1,7 +1,7 @@
 """Run starts to their ends, and rank and count those ends."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from mdstats.solver import charts
 from mdstats.solver.charts import Chart
 from mdstats.solver.closure import NO_SPARE, Settled, settle
 from mdstats.solver.data import Data
-from mdstats.solver.newton import minimise
+from mdstats.solver.newton import NEAR_WALL, minimise
 from mdstats.solver.objective import Objective, ScoreObjective
 from mdstats.solver.starts import chart_starts, made_feasible
 from mdstats.solver.structure import Structure
@@ -91,6 +91,31 @@ def descend(
         )
         for i in range(len(theta))
     ]
+
+
+def polished(data: Data, best: Candidate) -> Candidate:
+    """With the last digits of a minimum off the wall, free of any barrier, and its own Hessian."""
+    if not best.converged or best.cancelling or best.lowest < NEAR_WALL:
+        return best
+    objective = ScoreObjective(data, best.chart.polynomial, best.structure.mixed)
+    free = np.flatnonzero(np.ones(len(best.theta)) if best.held is None else ~best.held)
+    theta, alone = best.theta, np.zeros(1, dtype=int)
+    for _ in range(3):
+        local = objective(theta[None], alone, alone)
+        if local.value[0] > best.loss + tolerance(best.loss, data):
+            break
+        coefs = best.coefs if theta is best.theta else objective.coefficients(theta[None])[0]
+        best = replace(
+            best, theta=theta, coefs=coefs, loss=float(local.loss[0]), hessian=local.hessian[0]
+        )
+        values, vectors = np.linalg.eigh(best.hessian[free][:, free])
+        curved = vectors[:, values > 1e-9 * data.n_rows]
+        step = curved @ (local.gradient[0, free] @ curved / values[values > 1e-9 * data.n_rows])
+        if not 1e-11 < np.abs(step).max(initial=0.0) < 1e-3:
+            break
+        theta = theta.copy()
+        theta[free] -= step
+    return best
 
 
 def fresh_starts(

@@ -21,11 +21,11 @@ from mdstats._typing import Array
 from mdstats.solver.objective import Local, Objective
 
 NEAR_WALL = 1e-6  # an f below this, with the outcome's mean square 1, may belong on the wall
-_CLEAR_OF_WALL = 1e-2
+CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
 _SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
 _PATIENCE = 8
-_LAST_STEP = 1e-5
+_LAST_STEP = 1e-3
 
 
 class Minima(NamedTuple):
@@ -93,10 +93,7 @@ def minimise(
     )
     for iteration in range(iterations + 1):
         step = _newton_step(local, batch, n_rows, held is not None)
-        # Along a flat direction the loss settles well before the Hessian does.
-        steady = step.size < np.minimum(_LAST_STEP, 1e-3 / n_rows * step.curvatures.min(axis=1))
-        wanted = np.where(steady, precision, 1e-2 * precision)
-        tolerance = wanted * local.loss + _rounding(local.loss) + 1e-29 * n_rows
+        tolerance = precision * local.loss + _rounding(local.loss) + 1e-29 * n_rows
         converged, softness = _progress(objective, local, batch, step.remaining, tolerance)
         # When rounding rejects every step, what counts is how little there was left to gain.
         stuck = batch.radius < 1e-12
@@ -168,7 +165,7 @@ def _progress(
         last = softness <= _SOFTEST
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
-    harder = np.where(local.lowest > _CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
+    harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
     converged = last & (remaining <= tolerance + 1e-3 * softness)
     return converged, np.where(settled, harder, softness)
 
@@ -253,7 +250,7 @@ def _advance(
 def _soften_near_wall(
     objective: Objective, batch: _Batch, local: Local, step: _Step, smooth: Array
 ) -> Local:
-    near = local.lowest < np.where(smooth, NEAR_WALL, _CLEAR_OF_WALL if objective.walled else 1e-4)
+    near = local.lowest < np.where(smooth, NEAR_WALL, CLEAR_OF_WALL if objective.walled else 1e-4)
     near &= batch.softness == 0
     if not near.any():
         return local

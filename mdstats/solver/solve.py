@@ -7,16 +7,19 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.solver.basis import Basis, Specification, build_basis
-from mdstats.solver.candidates import Outcome, descend
+from mdstats.solver.candidates import Outcome, descend, polished
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.closure import settle
 from mdstats.solver.data import Data
 from mdstats.solver.edges import ESTIMATED, Edges, diverging_parameters, find_edges, mark_parameters
 from mdstats.solver.intercept import Scaled, search_with_intercept
+from mdstats.solver.newton import CLEAR_OF_WALL
 from mdstats.solver.parameters import ParameterMap
 from mdstats.solver.sample import draw_sample, search_through
 from mdstats.solver.surface import Surface
 from mdstats.solver.tangent import generic_directions, tangent
+
+_POLISHED_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +103,16 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
     own_sample = found.data if sample is problem.data else sample
     if own_sample.form is not found.data.form:
         own_sample = replace(sample, form=found.data.form)
-    local = tangent(found.data, own_sample, found.best)
+    best = found.best
+    # On many rows the search's last Hessian is already close, and a pass is dear.
+    if problem.data.n_rows <= _POLISHED_ROWS or best.lowest < CLEAR_OF_WALL:
+        best = polished(found.data, best)
+    local = tangent(found.data, own_sample, best)
     coefs, free, dropped = map(found.full_coefs, (local.coefs, local.free, local.dropped))
     convert = converter(problem, found)
     scale = convert.scale
     matrix = structure.form.matrix(coefs)
-    settled = found.best.settled if coefs is found.best.coefs else settle(structure, matrix)
+    settled = settle(structure, matrix)
     params, derivatives = convert.with_derivatives(
         with_entries(basis, coefs, settled.matrix), np.concatenate([free, dropped], axis=1)
     )

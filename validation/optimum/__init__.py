@@ -1,0 +1,1 @@
+"""Whether the default fit reaches the best known optimum."""
