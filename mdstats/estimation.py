@@ -9,6 +9,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from mdstats import likelihood
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.covariance import ErrorModel
 from mdstats.fitted import Fit, loglike, make_fit
 from mdstats.solver import Solution, solve
@@ -25,6 +26,7 @@ _OPTIMISERS: dict[str, dict[str, float]] = {
 _CLOSE_AIC = 0.01
 
 
+@one_thread()
 def estimate(
     study: Study,
     errors: ErrorModel,

@@ -7,6 +7,7 @@ import numpy as np
 
 from mdstats import covariance
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.covariance import ErrorModel
 from mdstats.loss import gaussian_loglike
 from mdstats.solver import Solution, solve
@@ -144,6 +145,7 @@ def _error_variance(study: Study, solution: Solution) -> float:
     return solution.ssr / ((study.totals.nobs - solution.rank) or np.nan)
 
 
+@one_thread()
 def make_fit(
     study: Study, solution: Solution, errors: ErrorModel, found: Scaled | None = None
 ) -> Fit:

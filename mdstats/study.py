@@ -1,5 +1,6 @@
 """A model and its data, before fitting: the bridge from the design's names to the solver."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.design import Design, Encoder
 from mdstats.design.correlation import read_corr
 from mdstats.design.layout import Layout
@@ -74,8 +76,14 @@ class Study:
 
     @cached_property
     def problem(self) -> Problem:
-        design, nobs = self.design, self.totals.nobs
-        return prepare(self.specification, design.columns, design.endog, self.weights, nobs)
+        return self.prepare(self.specification)
+
+    def prepare(
+        self, specification: Specification, columns: Sequence[Array] | None = None
+    ) -> Problem:
+        """Another model of this outcome, on these rows and weights."""
+        columns = self.design.columns if columns is None else columns
+        return prepare(specification, columns, self.design.endog, self.weights, self.totals.nobs)
 
     @cached_property
     def natural(self) -> Natural:
@@ -134,6 +142,7 @@ def make_study(design: Design, corr: Any, weight_kind: WeightKind) -> Study:
     return Study(design.encoder, specification, weight_kind, totals, design)
 
 
+@one_thread()
 def _totals(design: Design, kind: WeightKind) -> Totals:
     outcome, weights = design.endog, _scaled(design.weights, kind)
     total = len(outcome) if weights is None else float(weights.sum())

@@ -20,10 +20,9 @@ def profile_corr(fit: Fit, values: Sequence[float] | None) -> pd.DataFrame:
         )
     grid = np.arange(11) / 10 if values is None else np.atleast_1d(np.asarray(values, dtype=float))
     matrices = [read_corr(float(value), study.layout) for value in grid]
-    specifications = [replace(study.specification, corr=matrix) for matrix in matrices]
-    design, nobs = study.design, study.totals.nobs
-    ssr = least_ssr_by_correlation(
-        specifications, design.columns, design.endog, study.weights, nobs
+    ssr, nobs = (
+        least_ssr_by_correlation(study.specification, matrices, study.prepare),
+        study.totals.nobs,
     )
     llf = [np.nan if np.isnan(fit.llf) else loglike(study, value) for value in ssr]
     return pd.DataFrame({"mse": ssr / nobs, "ssr": ssr, "llf": llf}, pd.Index(grid, name="corr"))

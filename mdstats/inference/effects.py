@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.covariance import critical_value, two_sided
 from mdstats.design.layout import Columns
 from mdstats.errors import PredictionWarning
@@ -183,6 +184,7 @@ def _warn_undefined(names: list[str]) -> None:
         warnings.warn(message, PredictionWarning, stacklevel=4)
 
 
+@one_thread()
 def marginal_effects(fit: Fit, at: Any, atexog: Mapping[str, Any] | None) -> MarginalEffects:
     rows = _rows(fit, "overall", {**at, **(atexog or {})}) if isinstance(at, Mapping) else None
     rows = rows or _rows(fit, at, atexog)
@@ -192,6 +194,7 @@ def marginal_effects(fit: Fit, at: Any, atexog: Mapping[str, Any] | None) -> Mar
     return MarginalEffects(table.estimate, table.se, fit.df_tests, rows.where)
 
 
+@one_thread()
 def contrast(fit: Fit, name: str, a: Any, b: Any, at: Any, alpha: float) -> Contrast:
     check_variable(fit.study, name)
     rows = _rows(fit, "mean", at) if isinstance(at, Mapping) else _rows(fit, at, None)

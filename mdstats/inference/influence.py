@@ -8,6 +8,7 @@ from scipy import special
 
 from mdstats import covariance
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.fitted import Fit
 
 
@@ -51,6 +52,7 @@ def weighted_residuals(fit: Fit) -> Array:
     return np.asarray(fit.residuals * np.sqrt(weights))
 
 
+@one_thread()
 def influence(fit: Fit) -> Influence:
     study = fit.study
     jacobian = fit.surface.gradient(study.design.columns)[1]

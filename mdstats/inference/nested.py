@@ -10,7 +10,7 @@ from mdstats.fitted import Fit, loglike
 from mdstats.inference.bootstrap import Resampler, check_count, fit_groups, resampler
 from mdstats.inference.sameness import Entry, check_comparable, entry
 from mdstats.progress import run_tasks
-from mdstats.solver import Problem, Specification, prepare
+from mdstats.solver import Problem, Specification
 from mdstats.solver.resample import least_ssr
 
 _REPLICATES, _BATCH = 499, 20
@@ -94,7 +94,7 @@ def _bootstrap_pvalue(
         columns, null = (small.exog.T,), small.fitted
         specification = Specification((), None, False, len(small.exog.T))
     columns = tuple(np.ascontiguousarray(block[:, order]) for block in columns)
-    smaller = prepare(specification, columns, study.design.endog, study.weights, study.totals.nobs)
+    smaller = study.prepare(specification, columns)
     draw = resampler(fit, True, fit_groups(fit), null[order])
     sizes = [min(_BATCH, replicates - start) for start in range(0, replicates, _BATCH)]
     streams = np.random.default_rng(seed).spawn(len(sizes))

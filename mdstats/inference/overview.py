@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from mdstats.blocks import one_thread
 from mdstats.fitted import Fit
 from mdstats.inference.influence import weighted_residuals
 from mdstats.inference.terms import overall_test
@@ -21,6 +22,7 @@ class Overview:
     kurtosis: float
 
 
+@one_thread()
 def overview(fit: Fit) -> Overview:
     if fit.exact:
         return Overview(*[np.nan] * 7)

@@ -8,6 +8,7 @@ import pandas as pd
 from statsmodels.regression.linear_model import PredictionResults
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.design import Encoded
 from mdstats.errors import DataError, PredictionWarning
 from mdstats.fitted import Fit
@@ -51,6 +52,7 @@ def means_at(study: Study, surface: Surface, data: Any) -> tuple[Array, pd.Index
     return _in_place(means, encoded), encoded.index
 
 
+@one_thread()
 def mean_and_variance(fit: Fit, columns: tuple[Array, ...]) -> tuple[Array, Array]:
     """Each row's mean, and the variance of that estimate."""
     means, variances = np.empty((2, columns[-1].shape[1]))

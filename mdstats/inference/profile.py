@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from mdstats.blocks import one_thread
 from mdstats.covariance import critical_value, inverse
 from mdstats.fitted import Fit
 from mdstats.inference.limits import WarmStarts, confidence_limit
@@ -31,11 +32,11 @@ def _profile(fit: Fit, position: int) -> tuple[Callable[[float], float], float]:
     profile: ChartProfile | NaturalProfile
     # The paper's own parameters follow a slope through 0, but cannot hold a limit.
     if solution.edges.status == "limit" or position >= study.specification.spans[-1].start:
-        scale = problem.scale * fit.optimum.scale
+        scale = fit.optimum.scale
         profile = ChartProfile(problem, fit.optimum, position)
     else:
-        scale, profile = problem.scale, natural_profile(study.natural, solution.params, position)
-    starts, unit = WarmStarts(profile.start, profile.least_loss), 2 * problem.mean_weight * scale**2
+        scale, profile = 1.0, natural_profile(study.natural, solution.params, position)
+    starts, unit = WarmStarts(profile.start, profile.least_loss), problem.ssr_unit * scale**2
     return lambda change: signed_root(fit, unit * starts.loss(change), ratio), fit.bse[position]
 
 
@@ -49,6 +50,7 @@ def _room(fit: Fit, position: int) -> tuple[float, float]:
     return np.inf, np.inf
 
 
+@one_thread()
 def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
     critical = critical_value(alpha, fit.df_tests)
     params = fit.solution.params
@@ -61,6 +63,7 @@ def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
     return intervals
 
 
+@one_thread()
 def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) -> pd.DataFrame:
     """The signed t value at values around a parameter's estimate, out past its interval."""
     if name not in fit.study.names:

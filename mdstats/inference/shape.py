@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.covariance import ErrorModel, critical_value, two_sided
 from mdstats.fitted import Fit, standard_errors
 from mdstats.inference import working
@@ -61,6 +62,7 @@ class ShapeTest:
         return "\n".join([*lines, f"  end slopes of the fitted curve: {first:.4g} and {last:.4g}"])
 
 
+@one_thread()
 def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> ShapeTest:
     fit, values = curve.fit, curve.observed
     critical_value(alpha, np.inf)

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.contrast import WaldTestResults
 
+from mdstats.blocks import one_thread
 from mdstats.fitted import Fit
 from mdstats.inference import working
 from mdstats.inference.hypothesis import joint_pvalue, joint_statistic
-from mdstats.solver import prepare, solve
+from mdstats.solver import solve
 
 
 class Joint(NamedTuple):
@@ -37,6 +38,7 @@ class TermTests(WaldTestResults):
         return [*super().col_names, "method"]
 
 
+@one_thread()
 def term_tests(fit: Fit, skip_single: bool) -> TermTests:
     layout, spans = fit.study.layout, fit.study.specification.spans
     tests: dict[str, Joint] = {}
@@ -99,7 +101,7 @@ def _score(fit: Fit, block: int, span: slice) -> Joint:
         )
         specification = replace(specification, axes=tuple(axes), corr=_without(fit, block, left))
         tested = working.with_squares(tested, crossed=True)
-    problem = prepare(specification, columns, study.design.endog, study.weights, study.totals.nobs)
+    problem = study.prepare(specification, columns)
     means, jacobian = solve(problem)[0].surface.gradient(columns)
     if block >= 0:
         jacobian = np.concatenate([jacobian, np.ones_like(means)[None]])

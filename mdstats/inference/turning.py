@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.covariance import critical_value
 from mdstats.fitted import Fit
 from mdstats.inference.curve import Curve
@@ -77,6 +78,7 @@ class TurningPoint:
         return "\n".join([*lines, repr(self.shape)])
 
 
+@one_thread()
 def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: float) -> TurningPoint:
     curve = Curve(fit, name, at)
     turns = curve.turns()
@@ -142,7 +144,7 @@ def _profile_test(curve: Curve, estimate: float) -> Callable[[float], float]:
         return with_equal_radicand(found.data, found.best, probe, theta)
 
     starts = WarmStarts(found.best.theta, solve)
-    unit = 2 * problem.mean_weight * (problem.scale * found.scale) ** 2
+    unit = problem.ssr_unit * found.scale**2
 
     def statistic(change: float) -> float:
         ratio = 1.0

@@ -161,7 +161,8 @@ def agreeing(found: list[Candidate], data: Data) -> int:
 
 
 def round_size(structure: Structure) -> int:
-    return 2 + 2 * len(structure.widths) + 2 * min(sum(structure.widths) - len(structure.widths), 8)
+    axes, turning = len(structure.widths), sum(structure.widths) - len(structure.widths)
+    return 2 + 2 * axes + 2 * min(turning, 8) + axes * min(structure.sign_patterns - 1, 7)
 
 
 def in_rounds(

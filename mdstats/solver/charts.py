@@ -17,7 +17,7 @@ paired
     The limit where both intercepts diverge is ``t = 0``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -273,6 +273,19 @@ def relaxed_chart(structure: Structure) -> Chart:
     coordinates = np.arange(len(linear)) + 1
     tensor[linear, 0, coordinates] = tensor[linear, coordinates, 0] = 0.5
     return Chart(Polynomial(tensor[None]), rows, linear=tuple(linear.tolist()))
+
+
+@lru_cache(maxsize=32)
+def sweep_polynomial(structure: Structure) -> Polynomial:
+    """One kind of axis, all with correlation ``t``. Coordinates are those of orthogonal axes."""
+    (group,) = structure.groups
+    builder = _Builder(structure, 1)
+    builder.add_fixed(replace(group, corr=tuple(map(tuple, np.eye(group.size)))), True)
+    rows = builder.matrix()
+    others = np.zeros_like(rows)
+    others[: group.size] = rows[: group.size].sum(axis=0) - rows[: group.size]
+    own = builder.product(rows, rows)
+    return Polynomial(np.stack([own, builder.product(rows, others), 0 * own]))
 
 
 def pivot_choices(group: Group) -> list[int]:

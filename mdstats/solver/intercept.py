@@ -15,13 +15,15 @@ from scipy.optimize import minimize_scalar
 from mdstats._typing import Array
 from mdstats.solver.candidates import Candidate, Outcome, tolerance
 from mdstats.solver.data import Data
+from mdstats.solver.newton import NEAR_WALL
 from mdstats.solver.sample import search_through
 from mdstats.solver.search import persevere, refine
 from mdstats.solver.structure import Structure
 
 # In standard deviations of the signal. The last is within 1e-6 of the parabola.
-_HEIGHTS = (0.7, 1.4, 2.8, 6.0, 15.0, 60.0, 1e3, 1e6)
+_HEIGHTS = (0.7, 1.4, 2.8, 4.2, 6.0, 15.0, 60.0, 1e3, 1e6)
 _NEWTON_REACHES = 15.0
+_CLOSE_AIC = 10.0
 
 
 class Scaled(NamedTuple):
@@ -61,7 +63,10 @@ def search_with_intercept(structure: Structure, data: Data, sample: Data) -> Sca
 
     def freed(rung: Scaled) -> Scaled:
         own = replace(rung.data, form=structure.form)
-        end = refine(structure, own, rung.best, iterations=80)
+        # Progress is slow along the wall, but elsewhere slowness means drifting up the valley.
+        close = data.n_rows * np.log(rung.loss / min(losses) if min(losses) else 1) < _CLOSE_AIC
+        patient = close and rung.best.lowest < NEAR_WALL
+        end = refine(structure, own, rung.best, iterations=400 if patient else 50)
         found = replace(rung.outcome, candidates=[end], proved=False)
         return rung._replace(outcome=found, data=own)
 

@@ -30,7 +30,8 @@ def search_model(
     bounded = bool(relaxed) and structure.convex and relaxed[0].converged
     enough = relaxed[0].loss + tolerance(relaxed[0].loss, data) if bounded else -np.inf
     own = _model_charts(structure)
-    count = max(round_size(structure) // len(own), 4)
+    planned = sum(len(rows.levels) for rows in own[0].rows) * min(structure.sign_patterns, 4)
+    count = max(round_size(structure) // len(own), planned + 2)
 
     def run(number: int, best: float) -> list[Candidate]:
         found: list[Candidate] = []

@@ -51,8 +51,7 @@ class Natural:
     def derivatives(self, params: Array) -> tuple[float, Array, Array]:
         """The sum of squares with its gradient and Hessian; NaN unless ``f > 0`` at every row."""
         sums = accumulate(self.data, self.coefs(params)[None])
-        unit = 2 * self.problem.mean_weight * self.problem.scale**2
-        unit = unit if sums.lowest[0] > 0 else np.nan
+        unit = self.problem.ssr_unit if sums.lowest[0] > 0 else np.nan
         hessian = self.forward.T @ sums.hessian[0] @ self.forward
         return unit * float(sums.loss[0]), unit * sums.gradient[0] @ self.forward, unit * hessian
 

@@ -101,13 +101,19 @@ def minimise(
         converged &= local.value < np.inf
         done = converged | stuck | (local.value == np.inf)
         if rivals and iteration >= _PATIENCE:
-            lead = min(best, local.loss[local.value < np.inf].min(initial=np.inf))
+            real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
+            lead = min(best, local.loss[real].min(initial=np.inf))
             hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
             done |= local.loss - hope > lead + 1e-3 * lead / n_rows
         if iteration == iterations:
             done[:] = True
         if done.any():
             _record(found, batch, local, step, done, converged)
+            lifted = done & (batch.softness > _SOFTEST) & (not objective.walled)
+            if lifted.any():
+                # A lifted loss is not the model's, and must not be ranked as if it were.
+                members, least = batch.members[lifted], np.full(lifted.sum(), _SOFTEST)
+                found.loss[members] = objective(batch.theta[lifted], members, least).loss
             if rivals and converged.any():
                 best = min(best, float(local.loss[converged].min()))
             if done.all() or best <= enough:

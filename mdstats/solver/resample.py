@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.solver import charts
 from mdstats.solver.candidates import Candidate, nudged_inside
 from mdstats.solver.closure import NO_SPARE, settle
@@ -19,6 +20,7 @@ from mdstats.solver.solve import Problem, converter, locate, with_entries
 _RIVAL_AIC = 25.0  # a minimum this close to the best may win in a resample
 
 
+@one_thread()
 def refit_batch(
     problem: Problem, found: Scaled, outcomes: Array | None, weights: Array | None
 ) -> tuple[Array, Array]:
@@ -103,8 +105,9 @@ def _member(
     return replace(problem, data=data), draw_sample(data)
 
 
+@one_thread()
 def least_ssr(problem: Problem, outcome: Array) -> float:
     """The global optimum's sum of squares for another outcome, in the original units."""
     scaled = (outcome - problem.offset) / problem.scale
     found = locate(*_member(problem, 0, scaled[None], None))
-    return 2 * problem.mean_weight * problem.scale**2 * found.loss
+    return problem.ssr_unit * found.loss

@@ -43,6 +43,12 @@ def search(structure: Structure, data: Data) -> Outcome:
         if ranked(found, data)[0].loss == np.inf:
             found = without_imaginary(structure, data, rng)
         return _outcome(found, data, proved=False)
+    if structure.can_cross and not (
+        structure.convex or structure.mixed or structure.groups[0].constant
+    ):
+        # One axis alone is a line or a V, and its relaxation could prove nothing.
+        found = search_model(structure, data, [], rng)
+        return _outcome(found + crossed(structure, data, ranked(found, data)[0], rng), data, False)
     relaxed = relax(structure, data, rng)
     bound = relaxed[0]
     proved = certified(structure, data, bound)

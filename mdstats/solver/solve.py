@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import one_thread
 from mdstats.solver.basis import Basis, Specification, build_basis
 from mdstats.solver.candidates import Outcome, descend, polished
 from mdstats.solver.charts import finite_chart
@@ -31,6 +32,11 @@ class Problem:
     offset: float
     scale: float
     mean_weight: float
+
+    @property
+    def ssr_unit(self) -> float:
+        """The sum of squares, in the original units, for a loss of 1."""
+        return 2 * self.mean_weight * self.scale**2
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ def locate(problem: Problem, sample: Data) -> Scaled:
     return Scaled(search_through(structure, data, sample), data, 0.0, 1.0)
 
 
+@one_thread()
 def solve(problem: Problem) -> tuple[Solution, Scaled]:
     """The global optimum, described and as found."""
     sample = draw_sample(problem.data)

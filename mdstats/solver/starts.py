@@ -58,7 +58,7 @@ def _covariate_shifts(gram: Array, m: int, count: int, rng: Generator) -> Array:
 
 
 def _directions(structure: Structure, data: Data, count: int, rng: Generator) -> Array:
-    """Unit vectors for the axes of several columns: of the trend, of the curvature, or mixed."""
+    """Unit vectors for the axes of several columns: of the trend, the curvature, or mixed."""
     columns = data.columns
     weighted = columns if data.weights is None else columns * data.weights
     gram = weighted @ columns.T + 1e-6 * data.n_rows * np.eye(len(columns))
@@ -71,9 +71,15 @@ def _directions(structure: Structure, data: Data, count: int, rng: Generator) ->
             bends = np.linalg.eigh((weighted[span] * residuals) @ columns[span].T)[1].T
             line = trend[span] / (np.linalg.norm(trend[span]) + 1e-300)
             part = rng.standard_normal((count, width)) / np.sqrt(width)
-            known = np.array([line, bends[0], bends[-1], line])[rng.integers(4, size=count)]
-            known[:3] = np.array([line, bends[0], bends[-1]])[:count]
-            part[:3] *= 1e-3
+            # What an axis shares with another can grow on both, and cancel.
+            others = np.delete(gram[span, : data.form.first_covariate], span, axis=1) / data.n_rows
+            overlaps, shared = np.linalg.eigh(others @ others.T)
+            choices = np.array(
+                [line, bends[0], bends[-1], shared[:, -1] if overlaps[-1] > 0.9 else line]
+            )
+            known = choices[rng.integers(4, size=count)]
+            known[:4], part[:3] = choices[:count], 1e-3 * part[:3]
+            part[3:4] *= 0.1 if overlaps[-1] > 0.9 else 1.0
             part = part * rng.choice([0.2, 1.0, 3.0], size=(count, 1)) + known
             parts.append(part / np.linalg.norm(part, axis=1, keepdims=True))
     return np.concatenate(parts, axis=1)
@@ -108,48 +114,59 @@ def _parts(group: Group, matrix: Array) -> tuple[Array, Array]:
     return group.sign * matrix[:, 0, group.span], group.sign * matrix[:, group.span, group.span]
 
 
-def _own_levels(group: Group, rows: Rows, matrix: Array) -> Array:
-    """The intercepts that would complete the group's squares exactly."""
+def _own_levels(group: Group, rows: Rows, matrix: Array, flips: Array) -> Array:
+    """The intercepts that would complete the group's squares, with some slopes' signs flipped."""
     if not group.size or not rows.intercepts:
         return np.zeros((len(matrix), len(rows.intercepts)))
     linear, curvature = _parts(group, matrix)
     if group.corr is None:
         values, vectors = np.linalg.eigh(curvature)
         heights = (linear[:, None] @ vectors)[:, 0] ** 2 / np.maximum(values, 1e-12)
-        return np.asarray(np.sqrt(heights.sum(axis=1, keepdims=True)))
+        return np.sqrt(np.minimum(heights.sum(axis=1, keepdims=True), _HIGHEST_LEVEL**2))
     slopes = np.sqrt(np.maximum(curvature.diagonal(axis1=1, axis2=2), 1e-12))
-    pulls = slope_signs(group, curvature) * linear / slopes
-    intercepts = pulls[:, : group.n_intercepts] @ group.inverse
-    count = group.n_intercepts
-    return np.asarray(intercepts if group.tied else intercepts @ rows.pattern[:count, :count].T)
+    pulls = flips[:, group.span] * slope_signs(group, curvature) * linear / slopes
+    pulls = pulls[:, : group.n_intercepts].clip(-_HIGHEST_LEVEL, _HIGHEST_LEVEL)
+    return np.asarray(pulls @ _levels_per_pull(group, rows))
+
+
+def _levels_per_pull(group: Group, rows: Rows) -> Array:
+    """How a group's intercepts move to change one axis's linear term and no other's."""
+    count = len(rows.intercepts)
+    if group.corr is None:
+        return np.eye(count)
+    return group.inverse if group.tied else group.inverse @ rows.pattern[:count, :count].T
 
 
 def _place_levels(
     structure: Structure, chart: Chart, matrix: Array, theta: Array, numbers: Array, rng: Generator
 ) -> Array:
     """Set the intercepts so that ``f`` keeps its constant. Returns which starts are random."""
-    places: list[int] = []
-    signs: list[int] = []
-    for group, rows in zip(structure.groups, chart.rows, strict=True):
-        places += rows.levels
-        signs += [group.sign] * len(rows.levels)
-    if not places:
-        return numbers > 0
+    pairs = list(zip(structure.groups, chart.rows, strict=True))
+    places = [place for rows in chart.rows for place in rows.levels]
     constant = np.maximum(matrix[:, 0, 0], 1e-3 if not structure.mixed else -np.inf)
-    if len(places) == 1:
-        theta[:, places[0]] = np.sqrt(np.abs(constant))
+    if len(places) <= 1:
+        theta[:, places] = np.sqrt(np.abs(constant))[:, None]
         return numbers > 0
-    for group, rows in zip(structure.groups, chart.rows, strict=True):
-        theta[:, rows.intercepts] = _own_levels(group, rows, matrix)
-    levels, sign = theta[:, places].clip(-_HIGHEST_LEVEL, _HIGHEST_LEVEL), np.array(signs)
-    wild = numbers >= len(places)
+    sign = np.array([group.sign for group, rows in pairs for _ in rows.levels])
+    # Under a fixed correlation each pattern of slopes' signs has minima of its own.
+    turn, patterns = numbers // len(places), structure.sign_patterns
+    wild = turn % (patterns + 1) == patterns if patterns > 1 else turn > 0
+    flips = 1 - 2 * (turn[:, None] * 2 >> np.arange(matrix.shape[1]) & 1)
+    moves = np.eye(chart.size)
+    for group, rows in pairs:
+        theta[:, rows.intercepts] = _own_levels(group, rows, matrix, flips)
+        moves[np.ix_(rows.intercepts, rows.intercepts)] = _levels_per_pull(group, rows)
+    levels, taker = theta[:, places], numbers % len(places)
+    move = moves[np.ix_(places, places)][taker]
+    move /= np.linalg.norm(move, axis=1, keepdims=True) + 1e-300
+    along = (levels * move).sum(axis=1)
+    spare = (constant - (levels * levels) @ sign) * sign[taker]
+    taken = np.copysign(np.sqrt(np.maximum(along * along + spare, 1e-4)), along)
+    levels += (taken - along)[:, None] * move * ~wild[:, None]
     if wild.any():
         drawn = rng.standard_normal(levels.shape) * rng.choice([0.3, 1.0, 3.0], levels.shape)
         levels = np.where(wild[:, None] & (rng.random(levels.shape) < 0.7), drawn, levels)
     squares = levels * levels + 1e-12
-    taker = (np.arange(len(levels)), numbers % len(places))
-    spare = (constant - squares @ sign) * sign[taker[1]]
-    squares[taker] = np.maximum(squares[taker] + spare * ~wild, 1e-4)
     needed = np.maximum(constant + squares[:, sign < 0].sum(axis=1), 1e-3)
     squares[:, sign > 0] *= (needed / squares[:, sign > 0].sum(axis=1).clip(1e-12))[:, None]
     theta[:, places] = np.copysign(np.sqrt(squares), levels)

@@ -75,6 +75,12 @@ class Structure:
         return self.groups[0].size == self.groups[0].n_intercepts == 1
 
     @cached_property
+    def sign_patterns(self) -> int:
+        """How many choices of the slopes' signs differ, which takes a fixed correlation."""
+        linked = [g.size for g in self.groups if g.corr is not None and not g.orthogonal]
+        return int(2 ** (sum(linked) - len(linked)))
+
+    @cached_property
     def convex(self) -> bool:
         """Whether the relaxed model is a convex set of ``P``."""
         plain = all(group.corr is None or group.orthogonal for group in self.groups)

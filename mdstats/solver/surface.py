@@ -7,7 +7,7 @@ import numpy as np
 
 from mdstats import mean
 from mdstats._typing import Array
-from mdstats.blocks import row_blocks
+from mdstats.blocks import one_thread, row_blocks
 from mdstats.mean import Form
 from mdstats.solver.basis import Basis
 
@@ -29,6 +29,7 @@ class Surface:
     unidentified: Array  # directions that change no fitted value, but may change a prediction
     rounding: float = mean.ROUNDING
 
+    @one_thread()
     def mean(self, columns: Sequence[Array]) -> Array:
         """The mean at each row; NaN where ``f`` is negative."""
         result = np.empty(columns[-1].shape[1])

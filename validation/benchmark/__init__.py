@@ -1,0 +1,1 @@
+"""Time mdstats beside its peers, in one run."""

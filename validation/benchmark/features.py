@@ -1,0 +1,159 @@
+"""Every public feature at each size, and the plain fit beside more peers."""
+
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+
+import lmfit
+import matplotlib
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from matplotlib import pyplot
+from statsmodels.base.model import GenericLikelihoodModel
+
+import mdstats as md
+from validation.benchmark.targets import by_scipy, fit_to_errors
+from validation.benchmark.timing import TRUTH, TWO_AXES, seconds, shown, simulated, two_axes
+from validation.pages import markdown
+from validation.peers import HandWritten
+
+SIZES = (100, 10_000, 1_000_000)
+Work = Callable[[], object]
+
+
+def _frames() -> dict[str, Callable[[], pd.DataFrame]]:
+    concrete = md.datasets.concrete()
+    columns = {"y": "compressive_strength", "x1": "cement", "x2": "age", "x3": "water"}
+    real = pd.DataFrame({name: concrete[own] for name, own in columns.items()})
+    frames = {f"{n:,} rows": partial(simulated, n) for n in SIZES}
+    return frames | {"concrete, 1,030 rows": lambda: real.assign(site=real.index % 30)}
+
+
+def _from_arrays(data: pd.DataFrame) -> md.MDVLM:
+    return md.MDVLM(data.y.to_numpy(), real=[data.x1.to_numpy()], imag=[data.x2.to_numpy()])
+
+
+def _drawn(plot: Work) -> None:
+    figure = plot()
+    figure.savefig(BytesIO(), format="png")
+    pyplot.close(figure)
+
+
+def _saved_and_loaded(fit: md.MDVLMResults) -> None:
+    file = BytesIO()
+    fit.save(file)
+    md.load(file.getvalue())
+
+
+def _features(data: pd.DataFrame, build: Callable[[], md.MDVLM]) -> dict[str, Work]:
+    fit, line = build().fit(), md.ols("y ~ x1 + x2", data).fit()
+    real, groups = md.mdvlm("y ~ real(x1) + real(x2)", data).fit(), data.site.to_numpy()
+    return {
+        "fit, to standard errors": lambda: build().fit().bse,
+        "fit and `summary`": lambda: str(build().fit().summary()),
+        "HC3 errors": lambda: fit.get_robustcov_results("HC3").bse,
+        "cluster errors": lambda: fit.get_robustcov_results("cluster", groups=groups).bse,
+        "`predict`": lambda: fit.predict(data),
+        "`get_prediction`": lambda: fit.get_prediction(data).summary_frame(),
+        "`get_margeff`": fit.get_margeff,
+        "`contrast`": lambda: fit.contrast("x2", 7, 3),
+        "`get_influence`": fit.get_influence,
+        "`wald_test_terms`": fit.wald_test_terms,
+        "`shape_test`": lambda: fit.shape_test("x2"),
+        "`turning_point`": lambda: fit.turning_point("x2"),
+        "profile intervals": lambda: fit.conf_int(method="profile"),
+        "`bootstrap`, 20 replicates": lambda: fit.bootstrap(20, progress=False),
+        "`profile_corr`": real.profile_corr,
+        "`compare`": lambda: md.compare([fit, line]),
+        "`compare_alternatives`": lambda: md.compare_alternatives(fit),
+        "`select_axes`, 2 variables": lambda: md.select_axes("y ~ x1 + x2", data, progress=False),
+        "`save` and `load`": lambda: _saved_and_loaded(fit),
+        "`plot`": lambda: _drawn(lambda: fit.plot("x2")),
+        "`plot_contour`": lambda: _drawn(lambda: fit.plot_contour("x1", "x2")),
+        "`plot_diagnostics`": lambda: _drawn(fit.plot_diagnostics),
+    }
+
+
+def _by_size(times: Callable[[pd.DataFrame], dict[str, str]], label: str) -> str:
+    table = pd.DataFrame({name: times(frame()) for name, frame in _frames().items()})
+    return markdown((label, *table.columns), table.dropna(how="all").fillna("").itertuples())
+
+
+def features() -> str:
+    matplotlib.use("Agg")
+
+    def times(data: pd.DataFrame) -> dict[str, str]:
+        builders = partial(md.mdvlm, TWO_AXES, data), partial(_from_arrays, data)
+        formula, arrays = (_features(data, build) for build in builders)
+        return {
+            name: " / ".join(shown(seconds(each[name], 0.1)) for each in (formula, arrays))
+            for name in formula
+        }
+
+    return _by_size(times, "Formula / arrays")
+
+
+def _by_generic_likelihood(data: pd.DataFrame) -> object:
+    peer = HandWritten(TWO_AXES, data)
+
+    def loglike(params: np.ndarray) -> float:
+        return -0.5 * len(data) * np.log(np.square(peer.residuals(params)).mean())
+
+    model = GenericLikelihoodModel(peer.y, np.hstack(peer.axes), loglike=loglike)
+    return model.fit(0.95 * TRUTH[TWO_AXES], maxiter=2000, disp=False).bse
+
+
+def _by_lmfit(data: pd.DataFrame) -> object:
+    peer = HandWritten(TWO_AXES, data)
+    start = lmfit.create_params(**dict(zip("abcd", 0.95 * TRUTH[TWO_AXES], strict=True)))
+    return lmfit.minimize(lambda p: peer.residuals(np.array([*p.valuesdict().values()])), start)
+
+
+def peers() -> str:
+    works: dict[str, Callable[[pd.DataFrame], object]] = {
+        "mdstats, no start": partial(fit_to_errors, TWO_AXES),
+        "SciPy `lm`": lambda data: by_scipy(TWO_AXES, data, "lm"),
+        "SciPy `lm`, columns already built": lambda data: built.solve(0.95 * TRUTH[TWO_AXES], "lm"),
+        "SciPy `trf`": lambda data: by_scipy(TWO_AXES, data, "trf"),
+        "lmfit": _by_lmfit,
+        "`GenericLikelihoodModel`": _by_generic_likelihood,
+        "`md.ols`, a line": lambda data: md.ols("y ~ x1 + x2", data).fit().bse,
+        "`smf.ols`, a line": lambda data: smf.ols("y ~ x1 + x2", data).fit().bse,
+    }
+    columns = []
+    for n in SIZES:
+        data = simulated(n)
+        built = HandWritten(TWO_AXES, data)
+        columns.append([shown(seconds(partial(work, data), 0.3)) for work in works.values()])
+    return markdown(("Fit", *(f"{n:,} rows" for n in SIZES)), zip(works, *columns, strict=True))
+
+
+def interactive() -> str:
+    data = simulated(5000)
+    fit = md.mdvlm("wide ~ real(x1) + real(x2) + imag(x3) + imag(x4) + z1", data).fit()
+    formula = "wide ~ x1 + x2 + x3 + x4 + z1"
+    works: dict[str, Work] = {
+        "profile intervals": lambda: fit.conf_int(method="profile"),
+        "`turning_point`": lambda: fit.turning_point("x3"),
+        "`compare_alternatives`": lambda: md.compare_alternatives(fit),
+        "`select_axes`": lambda: md.select_axes(formula, data, progress=False),
+    }
+    return markdown(
+        ("Work", "Time"), ((name, shown(seconds(work))) for name, work in works.items())
+    )
+
+
+def scaling() -> str:
+    rows = []
+    for n in (10**5, 10**6, 10**7):
+        data = two_axes(n)
+        duration = seconds(partial(fit_to_errors, TWO_AXES, data))
+        tracemalloc.start()
+        fit_to_errors(TWO_AXES, data)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        cells = shown(duration), f"{1e9 * duration / n:.0f} ns", f"{peak / 1e6:.0f} MB"
+        rows.append((f"{n:,}", *cells, f"{peak / data.to_numpy().nbytes:.1f}"))
+    return markdown(("Rows", "Time", "Per row", "Peak memory", "Times the 3 columns used"), rows)
