@@ -1,7 +1,7 @@
 """Covariance types, for any model that gives a Jacobian and residuals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import special
 from statsmodels.stats import sandwich_covariance
 
 from mdstats._typing import Array
+from mdstats.clusters import effective_df
 from mdstats.errors import DataError
 from mdstats.study import Study
 
@@ -122,6 +123,26 @@ def group_codes(study: Study, groups: Any) -> Array:
     if len(labels) < 2:
         raise DataError(f"{what} has a single cluster; use a variable with two values or more")
     return np.asarray(codes)
+
+
+def with_effective_df(errors: ErrorModel, study: Study, jacobian: Array) -> ErrorModel:
+    """For a model with axes. Without them the tests are statsmodels', on ``clusters - 1``."""
+    if errors.group_df is None or not study.layout.axes:
+        return errors
+    # The curve's own directions: a covariate that sits in one cluster must not count against them.
+    covariates, weights = study.problem.data.covariates, study.problem.data.weights
+    if weights is not None:
+        covariates, jacobian = covariates * np.sqrt(weights), jacobian * np.sqrt(weights)
+    rest = jacobian - jacobian @ covariates.T / jacobian.shape[1] @ covariates
+    values, vectors = np.linalg.eigh(rest @ rest.T)
+    kept = np.arange(len(values)) >= len(covariates)
+    kept &= values > 1e-12 * values[-1]
+    directions = (vectors[:, kept] / np.sqrt(values[kept])).T @ rest
+    found = []
+    for codes in errors.groups:
+        inflation = 1 + errors.correction / codes.max()
+        found.append(effective_df(codes, directions, inflation))
+    return replace(errors, group_df=min(found))
 
 
 def inverse(matrix: Array) -> Array:

@@ -117,7 +117,9 @@ class Fit:
         return np.asarray(self.study.design.endog - self.fitted)
 
     def with_errors(self, errors: ErrorModel) -> "Fit":
-        return replace(self, errors=errors, cov=make_fit(self.study, self.solution, errors).cov)
+        return replace(
+            make_fit(self.study, self.solution, errors, self.found), n_compared=self.n_compared
+        )
 
     def without_data(self) -> "Fit":
         errors = replace(self.errors, groups=())
@@ -154,5 +156,6 @@ def make_fit(
     else:
         means, jacobian = solution.surface.gradient(study.design.columns)
         residuals, df_resid = study.design.endog - means, study.totals.nobs - solution.rank
+        errors = covariance.with_effective_df(errors, study, jacobian)
         cov = covariance.estimate(errors, study, jacobian, residuals, df_resid)
     return Fit(study, solution, errors, cov, found)

@@ -77,6 +77,8 @@ class MDVLMResults(LikelihoodModelResults):
     fvalue, f_pvalue : float
         The test of no association: with axes, a regression on their columns and products.
     nobs, df_model, df_resid : float
+    df_resid_inference : float
+        The degrees of freedom of t tests, which clusters lower.
     n_missing : int
         Rows dropped as incomplete.
     fittedvalues, resid : Series
@@ -105,6 +107,7 @@ class MDVLMResults(LikelihoodModelResults):
     n_missing = _reading("_fit.study.totals.n_missing")
     df_resid = _reading("_fit.df_resid")
     df_model = _reading("_fit.df_model")
+    df_resid_inference = _reading("_fit", lambda fit: fit.errors.group_df or fit.df_resid)
     k_constant = _reading("_fit.has_constant", int)
     llf = _reading("_fit.llf")
     aic = _reading("_fit.aic")

@@ -79,6 +79,17 @@ def test_sampling_weights_are_robust_scale_free_and_have_no_aic():
         fit.model.fit(cov_type="nonrobust")
 
 
+def test_few_clusters_lower_the_degrees_of_freedom():
+    def df(formula, groups):
+        fit = md.mdvlm(formula, DATA).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        return fit.df_resid_inference
+
+    assert df("y ~ real(1)", DATA.index % 20) == pytest.approx(19)
+    assert 14 < df(FORMULA, DATA.index % 20) < 19
+    assert df(FORMULA, DATA.x2 // 0.5) < 8
+    assert 14 < df(f"{FORMULA} + C(site)", "site") < 24
+
+
 def test_another_covariance_type_without_refitting():
     model = md.mdvlm(FORMULA, DATA)
     changed = model.fit().get_robustcov_results("cluster", groups="site")

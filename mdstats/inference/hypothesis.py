@@ -1,5 +1,6 @@
 """Wald tests of linear restrictions on the parameters."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from statsmodels.stats.contrast import ContrastResults
 
 from mdstats._typing import Array
 from mdstats.fitted import Fit, standard_errors
+from mdstats.solver import solve
 
 
 def read_restrictions(fit: Fit, restrictions: Any) -> tuple[Array, Array]:
@@ -36,10 +38,41 @@ def t_test(fit: Fit, restrictions: Any, cov_p: Any, use_t: bool | None) -> Contr
         statistic = (effect - values) / errors
     df = fit.errors.group_df or fit.df_resid
     if fit.errors.use_t if use_t is None else use_t:
-        return ContrastResults(effect=effect, t=statistic, sd=errors, df_denom=df)
-    return ContrastResults(
-        effect=effect, statistic=statistic, sd=errors, df_denom=df, distribution="norm"
+        result = ContrastResults(effect=effect, t=statistic, sd=errors, df_denom=df)
+    else:
+        result = ContrastResults(
+            effect=effect, statistic=statistic, sd=errors, df_denom=df, distribution="norm"
+        )
+    result.pvalue = np.maximum(result.pvalue, _least_pvalues(fit, matrix, values)).squeeze()
+    return result
+
+
+def _least_pvalues(fit: Fit, matrix: Array, values: Array) -> Array:
+    """0, but for a restriction that sets a correlation to 1 or -1.
+
+    The two axes are then one and lose an intercept, and a Wald test rejects too often. Its p-value
+    is not allowed below that of the F test against the model with those axes merged.
+    """
+    specification = fit.study.specification
+    least = np.zeros(len(matrix))
+    for position, pair in enumerate(specification.estimated_pairs, specification.spans[-2].start):
+        alone = (np.count_nonzero(matrix, axis=1) == 1) & (matrix[:, position] != 0)
+        on_edge = alone & (np.abs(values) == np.abs(matrix[:, position]))
+        if on_edge.any() and fit.regular[position]:
+            least[on_edge] = _merged_pvalue(fit, *pair)
+    return least
+
+
+def _merged_pvalue(fit: Fit, a: int, b: int) -> float:
+    study = fit.study
+    axes, columns = list(study.specification.axes), list(study.design.columns)
+    columns[a], gone = np.concatenate([columns[a], columns.pop(b)]), axes.pop(b)
+    axes[a] = axes[a]._replace(
+        intercept=axes[a].intercept or gone.intercept, n_columns=len(columns[a])
     )
+    merged = solve(study.prepare(replace(study.specification, axes=tuple(axes)), columns))[0]
+    statistic = max(merged.ssr - fit.solution.ssr, 0.0) / (fit.scale or np.nan)
+    return joint_pvalue(statistic, max(fit.solution.rank - merged.rank, 1), fit.df_resid)
 
 
 def joint_statistic(effect: Array, cov: Array) -> tuple[float, int]:
@@ -73,7 +106,10 @@ def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> Co
     statistic, df = joint_statistic(effect, combination_covariance(fit, matrix, cov_p))
     if fit.errors.use_t if use_f is None else use_f:
         df_denom = fit.errors.group_df or fit.df_resid
-        return ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
-    return ContrastResults(
-        chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
-    )
+        result = ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
+    else:
+        result = ContrastResults(
+            chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
+        )
+    result.pvalue = np.maximum(result.pvalue, _least_pvalues(fit, matrix, values).min())
+    return result

@@ -70,8 +70,10 @@ def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> Sh
     inside = [point for point, _ in turns if curve.low < point < curve.high]
     split = lines.allowed(inside[0] if len(inside) == 1 else lines.parabola_vertex())
     arms = lines.arms(split)
+    # The data chose the split, which favours a U, so that verdict is held to half the level.
+    shapes = {(-1, 1): "U", (1, -1): "inverted U"}
+    verdict = shapes.get(_directions(arms, alpha / 2), "inconclusive")
     directions = _directions(arms, alpha)
-    verdict = {(-1, 1): "U", (1, -1): "inverted U"}.get(directions, "inconclusive")
     if verdict == "inconclusive":
         # A split near an end has little power to show a trend, which the halves show best.
         middle = lines.allowed(lines.quantile(0.5))

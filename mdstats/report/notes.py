@@ -100,6 +100,10 @@ def notes(fit: Fit) -> list[str]:
         (not solution.evidence.converged, "Not converged: these estimates are not the optimum."),
         (True, status_note(fit)),
         (marked, f"Not identified, as other values fit equally well: {', '.join(marked)}."),
+        (
+            fit.errors.group_df is not None and fit.errors.use_t,
+            f"Tests and intervals use {fit.df_tests:.4g} degrees of freedom, given the clusters.",
+        ),
         (counts, f"Rows dropped: {', '.join(counts)}."),
         (study.weight_kind == "sampling", "Sampling weights give no likelihood, AIC or BIC."),
         (

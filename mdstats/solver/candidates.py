@@ -170,6 +170,7 @@ def in_rounds(
     data: Data,
     enough: float = -np.inf,
     rounds: int = MOST_ROUNDS,
+    fewest: int = 1,
 ) -> list[Candidate]:
     """Add rounds of starts until the best minimum has been found often enough to trust."""
     found: list[Candidate] = []
@@ -177,6 +178,7 @@ def in_rounds(
     for number in range(rounds):
         found += run(number, best)
         best = min(candidate.loss for candidate in found)
-        if best <= enough or agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number)):
+        agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number))
+        if best <= enough or (agreed and number + 1 >= fewest):
             break
     return found

@@ -50,7 +50,10 @@ def search_model(
         if found[0].converged and found[0].loss <= enough:
             return found
     # Starts for a lone real axis disagree mostly by landing in gaps, which have their own search.
-    return in_rounds(run, data, enough, 2 if structure.can_cross else MOST_ROUNDS)
+    rounds = 2 if structure.can_cross else MOST_ROUNDS
+    # Planned starts agree with each other too easily when they cannot cover every sign pattern.
+    fewest = 3 if structure.mixed and structure.sign_patterns > 1 else 1
+    return in_rounds(run, data, enough, rounds, fewest)
 
 
 def _model_charts(structure: Structure) -> list[Chart]:

@@ -54,6 +54,15 @@ def test_bootstrap_pvalue_agrees_where_chi_squared_holds():
     assert full.compare_f_test(small, bootstrap=399).pvalue == pytest.approx(exact, abs=0.07)
 
 
+def test_correlation_one_is_tested_against_the_merged_axes():
+    data = simulate(lambda d: 10 + d.x1 + d.x2, 100, seed=11)
+    fit, line = md.mdvlm("y ~ real(x1) + real(x2)", data).fit(), md.ols("y ~ x1 + x2", data).fit()
+    test = fit.t_test("corr.real1.real2 = 1")
+    assert test.pvalue > 2 * stats.t.sf(abs(test.tvalue), 95)
+    assert test.pvalue == pytest.approx(fit.compare_f_test(line).pvalue)
+    assert fit.wald_test("corr.real1.real2 = 1").pvalue == pytest.approx(test.pvalue)
+
+
 def test_unknown_parameter():
     with pytest.raises(ValueError, match=r"real1\.x1"):
         md.mdvlm("y ~ real(x1)", DATA).fit().t_test("x1 = 0")

@@ -1,0 +1,1 @@
+"""Whether intervals cover and tests hold their size, by simulation."""

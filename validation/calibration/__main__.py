@@ -1,0 +1,92 @@
+"""Run the simulations and write the tables in ``docs/calibration.md``."""
+
+import argparse
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from validation.calibration import coverage, first_paper, size
+from validation.pages import markdown, publish
+
+_SIZES, _CHUNK = (100, 1000), 50
+Draw = Callable[[str, int, np.random.Generator], dict[str, float]]
+
+
+def _chunk(draw: Draw, name: str, n: int, first: int) -> list[dict[str, float]]:
+    seed = zlib.crc32(name.encode())
+    return [draw(name, n, np.random.default_rng([seed, n, first + i])) for i in range(_CHUNK)]
+
+
+def _average(draw: Draw, name: str, n: int, samples: int) -> pd.Series:
+    tasks = (delayed(_chunk)(draw, name, n, first) for first in range(0, samples, _CHUNK))
+    means = pd.DataFrame([row for rows in Parallel(n_jobs=-1)(tasks) for row in rows]).mean()
+    print(f"{name}, n = {n}\n{means.round(3).to_string()}\n", flush=True)
+    return means
+
+
+def _span(rates: pd.Series, prefix: str) -> str:
+    own = 100 * rates[rates.index.str.startswith(prefix)]
+    return f"{own.min():.1f}" + (f" to {own.max():.1f}" if len(own) > 1 else "")
+
+
+def _coverage(samples: int) -> str:
+    rows = []
+    for name in coverage.SCENARIOS:
+        for n in _SIZES:
+            rates = _average(coverage.covered, name, n, samples)
+            rows.append(
+                (name, n, *(_span(rates, kind) for kind in ("parameter", "mean", "turning")))
+            )
+    return markdown(("Scenario", "n", "Parameters", "Means", "Turning point"), rows)
+
+
+def _size(samples: int) -> str:
+    rows = []
+    studies = [
+        (size.rejected, "correlation 1", samples),
+        (size.rejected, "no association", samples),
+        (size.rejected_by_bootstrap, "no association", min(samples, 1000)),
+    ]
+    for draw, null, count in studies:
+        rates = pd.concat([_average(draw, null, n, count) for n in _SIZES], axis=1)
+        rows += [(null, test, *(f"{r:.1%}" for r in row)) for test, row in rates.iterrows()]
+    return markdown(("True null", "Test", *(f"n = {n}" for n in _SIZES)), rows)
+
+
+def _shape(samples: int) -> str:
+    rates = {curve: _average(size.shape_declared, curve, 500, samples) for curve in size.CURVES}
+    rows = [(f"`{curve}`", *(f"{r:.1%}" for r in row)) for curve, row in rates.items()]
+    return markdown(("True mean", "After `real(1) + real(x)`", "After `real(1) + imag(x)`"), rows)
+
+
+def _first_paper(samples: int) -> str:
+    rows = []
+    for mean in first_paper.MEANS:
+        found = _average(first_paper.scores, mean, 100, samples)
+        cells = (f"{found[f'RMSE {m}']:.3f} / {found[f'AIC {m}']:.1f}" for m in first_paper.MODELS)
+        rows.append((mean, *cells))
+    return markdown(("True mean", *first_paper.MODELS), rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=4000, help="per scenario")
+    samples = parser.parse_args().samples
+    sections = {
+        "Coverage of 95% intervals, in percent": _coverage,
+        "Size of 5% tests on a boundary": _size,
+        "How often a U or an inverted U is declared, at n = 500": _shape,
+        "The first paper's scenarios: mean RMSE / mean AIC": _first_paper,
+    }
+    tables = (f"## {title}\n\n{table(samples)}" for title, table in sections.items())
+    text = "\n\n".join(
+        [f"Each scenario has {samples:,} samples; the bootstrap test has at most 1,000.", *tables]
+    )
+    publish("calibration.md", "validation.calibration", text)
+
+
+if __name__ == "__main__":
+    main()
