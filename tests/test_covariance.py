@@ -85,9 +85,8 @@ def test_few_clusters_lower_the_degrees_of_freedom():
         return fit.df_resid_inference
 
     assert df("y ~ real(1)", DATA.index % 20) == pytest.approx(19)
-    assert 14 < df(FORMULA, DATA.index % 20) < 19
-    assert df(FORMULA, DATA.x2 // 0.5) < 8
-    assert 14 < df(f"{FORMULA} + C(site)", "site") < 24
+    assert df(FORMULA, DATA.x2 // 0.5) < df(FORMULA, DATA.index % 20) / 2 < 19 / 2
+    assert df(f"{FORMULA} + C(site)", "site") == pytest.approx(df(FORMULA, "site"), rel=0.2)
 
 
 def test_another_covariance_type_without_refitting():

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> "Figure":
     critical = critical_value(alpha, fit.df_tests)
-    tables = [profile_curve(fit, each, alpha) for each in (_profiled(fit) if name is None else [name])]
+    tables = [
+        profile_curve(fit, each, alpha) for each in (_profiled(fit) if name is None else [name])
+    ]
     axes = panels(ax, len(tables))
     for panel, table in zip(axes, tables, strict=True):
         _draw_profile(panel, table, critical, alpha)
