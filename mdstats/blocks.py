@@ -8,7 +8,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_BLOCK_VALUES = 60_000
+_BLOCK_VALUES = 80_000
 _FEWEST_ROWS = 1024
 
 _lock = Lock()

@@ -114,7 +114,7 @@ def notes(fit: Fit) -> list[str]:
         (searched, "The optimum was searched for, not proved; see above how many starts agreed."),
         (
             sloped,
-            "A slope's t test overstates the evidence that its axis matters at all: use "
+            "A slope's t test does not show whether its axis matters at all: use "
             "wald_test_terms() for that, and shape_test() before claiming a U.",
         ),
     ]

@@ -183,6 +183,7 @@ def _record(
     take = converged & (local.lowest > NEAR_WALL) & (step.size < _LAST_STEP)
     theta = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0] * take[:, None]
     loss = np.where(local.value == np.inf, np.inf, local.loss)
+    loss = np.maximum(loss - step.gain * take * (batch.softness == 0), 0.0)
     members = batch.members[done]
     values = (theta, loss, converged, local.lowest, local.hessian, local.pull)
     for stored, value in zip(found, values, strict=True):

@@ -69,8 +69,10 @@ def refine(structure: Structure, data: Data, start: Candidate, iterations: int =
     place = len(start.theta) - len(start.coefs) + data.form.n_inside
     theta = np.insert(start.theta, [place] * added, 0.0)
     held = None if start.held is None else np.insert(start.held, [place] * added, False)
-    theta = nudged_inside(structure, data, start.chart, theta)
-    found = descend(structure, data, start.chart, theta, held, iterations=iterations)
+    found = descend(structure, data, start.chart, theta[None], held, iterations=iterations)
+    if found[0].loss == np.inf:
+        inside = nudged_inside(structure, data, start.chart, theta)
+        found = descend(structure, data, start.chart, inside, held, iterations=iterations)
     if not found[0].in_model:
         found = search_model(structure, data, found, np.random.default_rng(0))
     return ranked(found, data)[0]

@@ -1,24 +1,17 @@
 """The generated part of ``docs/r.md``."""
 
-from collections.abc import Iterable, Sequence
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
+from validation.pages import markdown, publish
 from validation.r.answers import Answer
 from validation.r.cases import CASES
 from validation.r.compare import Difference, differences
 
-PAGE = Path(__file__).parents[2] / "docs" / "r.md"
-_MARK = "<!-- Everything below is written by `python -m validation.r`. -->\n"
 _SHOWN_IN_FULL = ("noisy example 2", "concrete, imaginary axis", "NHEFS, covariates")
 
 Pairs = dict[str, tuple[Answer, Answer]]  # ours and R's, by case
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
 def _largest_differences(pairs: Pairs) -> str:
@@ -29,7 +22,7 @@ def _largest_differences(pairs: Pairs) -> str:
         (name, str(len(found)), f"{max(d.size for d in found):.1e}", f"{found[0].tolerance:.0e}")
         for name, found in by_quantity.items()
     )
-    return _table(("Quantity", "Fits", "Largest difference", "Tolerance"), rows)
+    return markdown(("Quantity", "Fits", "Largest difference", "Tolerance"), rows)
 
 
 def _default_optim(title: str, theirs: Answer) -> str:
@@ -49,7 +42,7 @@ def _sums_of_squares(pairs: Pairs) -> str:
         )
         for title, (ours, theirs) in pairs.items()
     )
-    return _table(("Fit", "Formula", "mdstats", "R", "Default `optim`"), rows)
+    return markdown(("Fit", "Formula", "mdstats", "R", "Default `optim`"), rows)
 
 
 def _coefficients(ours: Answer, theirs: Answer) -> str:
@@ -66,7 +59,7 @@ def _coefficients(ours: Answer, theirs: Answer) -> str:
         (f"`{name}`", *(f"{value:.7g}" for value in values))
         for name, values in zip(theirs["names"], np.transpose([*columns.values()]), strict=True)
     )
-    return _table(("Parameter", *columns), rows)
+    return markdown(("Parameter", *columns), rows)
 
 
 def _turn(answer: Answer) -> str:
@@ -80,7 +73,7 @@ def _turning_points(pairs: Pairs) -> str:
         for title, (ours, theirs) in pairs.items()
         if "turning_point" in theirs
     )
-    return _table(("Fit", "Variable", "mdstats", "R"), rows)
+    return markdown(("Fit", "Variable", "mdstats", "R"), rows)
 
 
 def write_page(pairs: Pairs, versions: dict[str, str]) -> None:
@@ -90,7 +83,6 @@ def write_page(pairs: Pairs, versions: dict[str, str]) -> None:
         **{f"Coefficients: {title}": _coefficients(*pairs[title]) for title in _SHOWN_IN_FULL},
         "Turning points, with 95% profile intervals": _turning_points(pairs),
     }
-    introduction = PAGE.read_text().partition(_MARK)[0]
     software = " and ".join(f"{name} {version}" for name, version in versions.items())
     tables = "".join(f"\n### {heading}\n\n{table}\n" for heading, table in sections.items())
-    PAGE.write_text(f"{introduction}{_MARK}\nMeasured with {software}.\n{tables}")
+    publish("r.md", "validation.r", f"Measured with {software}.\n{tables.rstrip()}")
