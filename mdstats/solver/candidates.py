@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +11,7 @@ from mdstats._typing import Array
 from mdstats.solver import charts
 from mdstats.solver.charts import Chart
 from mdstats.solver.closure import NO_SPARE, Settled, settle
+from mdstats.solver.concentrated import MANY_COVARIATES, concentrated
 from mdstats.solver.data import Data
 from mdstats.solver.newton import NEAR_WALL, minimise
 from mdstats.solver.objective import Objective, ScoreObjective
@@ -70,12 +71,21 @@ def descend(
     best: float = np.inf,
     enough: float = -np.inf,
     iterations: int = 200,
+    whole: bool = False,
 ) -> list[Candidate]:
+    """Unless ``whole``, many covariates are left out of the search and of the Hessians."""
     objective = ScoreObjective(data, chart.polynomial, structure.mixed)
     # On a million rows this stops within 0.03 standard errors, and the last step squares that.
     precision = 1e-15 * max(data.n_rows, 1000)
-    limits = {"best": best, "enough": enough, "precision": precision}
-    found = minimise(objective, theta, held=held, rivals=True, iterations=iterations, **limits)
+    run = partial(
+        minimise, rivals=True, best=best, enough=enough, precision=precision, iterations=iterations
+    )
+    if whole or len(data.covariates) < MANY_COVARIATES or not structure.groups:
+        found = run(objective, theta, held=held)
+    else:
+        reduced, kept = concentrated(data, chart.polynomial, structure.mixed), -len(data.covariates)
+        found = run(reduced, theta[:, :kept], held=None if held is None else held[:kept])
+        found = found._replace(theta=reduced.completed(found.theta))
     coefs = objective.coefficients(found.theta)
     return [
         Candidate(
@@ -92,6 +102,16 @@ def descend(
         )
         for i in range(len(theta))
     ]
+
+
+def with_whole_hessian(data: Data, best: Candidate) -> Candidate:
+    if len(best.hessian) == len(best.theta):
+        return best
+    steps = 200 * (best.lowest < NEAR_WALL)  # to bring back the barrier
+    end = descend(
+        best.structure, data, best.chart, best.theta[None], best.held, iterations=steps, whole=True
+    )[0]
+    return replace(end, converged=best.converged, cancelling=best.cancelling)
 
 
 def polished(data: Data, best: Candidate) -> Candidate:
@@ -171,7 +191,6 @@ def in_rounds(
     data: Data,
     enough: float = -np.inf,
     rounds: int = MOST_ROUNDS,
-    fewest: int = 1,
 ) -> list[Candidate]:
     """Add rounds of starts until the best minimum has been found often enough to trust."""
     found: list[Candidate] = []
@@ -180,6 +199,6 @@ def in_rounds(
         found += run(number, best)
         best = min(candidate.loss for candidate in found)
         agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number))
-        if best <= enough or (agreed and number + 1 >= fewest):
+        if best <= enough or agreed:
             break
     return found

@@ -47,6 +47,13 @@ class Data:
         return self.columns[self.form.first_covariate :]
 
     @cached_property
+    def covariate_inverse(self) -> Array:
+        """Of their cross-product. Whitening does not make a sample's the identity."""
+        covariates = self.covariates
+        gram = (covariates if self.weights is None else covariates * self.weights) @ covariates.T
+        return np.linalg.inv(gram + 1e-12 * self.n_rows * np.eye(len(gram)))
+
+    @cached_property
     def products(self) -> Array | None:
         small = self.n_rows * self.form.n_pairs <= _CACHED_VALUES
         return self.form.fixed_products(self.columns) if small else None

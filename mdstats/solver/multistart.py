@@ -31,7 +31,7 @@ def search_model(
     enough = relaxed[0].loss + tolerance(relaxed[0].loss, data) if bounded else -np.inf
     own = _model_charts(structure)
     planned = sum(len(rows.levels) for rows in own[0].rows) * min(structure.sign_patterns, 4)
-    count = max(round_size(structure) // len(own), planned + 2)
+    count = max(round_size(structure) // len(own), min(planned + 2, 100 // len(own)), 4)
 
     def run(number: int, best: float) -> list[Candidate]:
         found: list[Candidate] = []
@@ -51,9 +51,32 @@ def search_model(
             return found
     # Starts for a lone real axis disagree mostly by landing in gaps, which have their own search.
     rounds = 2 if structure.can_cross else MOST_ROUNDS
-    # Planned starts agree with each other too easily when they cannot cover every sign pattern.
-    fewest = 3 if structure.mixed and structure.sign_patterns > 1 else 1
-    return in_rounds(run, data, enough, rounds, fewest)
+    return in_rounds(run, data, enough, rounds)
+
+
+def with_signs_flipped(
+    structure: Structure, data: Data, found: list[Candidate], rng: Generator
+) -> list[Candidate]:
+    """Under fixed correlations, negate one axis's slope at a time for as long as that helps."""
+    if structure.sign_patterns == 1:
+        return found
+    own, form = _model_charts(structure), structure.form
+    linked = [s for g in structure.groups if not g.orthogonal and g.corr for s in g.scores]
+    takers = max(sum(len(rows.levels) for rows in own[0].rows), 1)
+    for _ in linked:
+        best = ranked(found, data)[0]
+        starts = []
+        chart = best.chart if best.chart in own else own[0]
+        for score in linked:
+            source = best.coefs.copy()
+            crossing = (form.pairs[0] != 0) & ((form.pairs == score).sum(axis=0) == 1)
+            source[np.flatnonzero(crossing)] *= -1
+            starts.append(fresh_starts(structure, data, chart, np.tile(source, (takers, 1)), rng))
+        ends = descend(structure, data, chart, np.concatenate(starts), best=best.loss)
+        found = found + ends + _on_face(structure, data, ranked(ends, data)[0])
+        if ranked(found, data)[0].loss >= best.loss - tolerance(best.loss, data):
+            break
+    return found
 
 
 def _model_charts(structure: Structure) -> list[Chart]:

@@ -28,7 +28,7 @@ from mdstats.solver.candidates import (
 )
 from mdstats.solver.crossings import crossed
 from mdstats.solver.data import Data
-from mdstats.solver.multistart import search_model, without_imaginary
+from mdstats.solver.multistart import search_model, with_signs_flipped, without_imaginary
 from mdstats.solver.relaxation import certified, relax
 from mdstats.solver.structure import Structure
 
@@ -55,11 +55,13 @@ def search(structure: Structure, data: Data) -> Outcome:
     if bound.in_model:
         if not proved and len(relaxed) > 1:
             relaxed += crossed(structure, data, bound, rng)
-        return _outcome([end for end in relaxed if end.in_model], data, proved)
+        found = [end for end in relaxed if end.in_model]
+        return _outcome(with_signs_flipped(structure, data, found, rng), data, proved)
     found = search_model(structure, data, distinct(relaxed, data), rng)
     found += [candidate for candidate in relaxed[1:] if candidate.in_model]
     if structure.convex and ranked(found, data)[0].loss <= bound.loss + tolerance(bound.loss, data):
         return _outcome(found, data, proved)
+    found = with_signs_flipped(structure, data, found, rng)
     return _outcome(found + crossed(structure, data, ranked(found, data)[0], rng), data, False)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.solver.basis import Basis, Specification, build_basis
-from mdstats.solver.candidates import Outcome, descend, polished
+from mdstats.solver.candidates import Outcome, descend, polished, with_whole_hessian
 from mdstats.solver.charts import finite_chart
 from mdstats.solver.closure import settle
 from mdstats.solver.data import Data
@@ -110,7 +110,7 @@ def describe(problem: Problem, found: Scaled, sample: Data) -> Solution:
     own_sample = found.data if sample is problem.data else sample
     if own_sample.form is not found.data.form:
         own_sample = replace(sample, form=found.data.form)
-    best = found.best
+    best = with_whole_hessian(found.data, found.best)
     # On many rows the search's last Hessian is already close, and a pass is dear.
     if problem.data.n_rows <= _POLISHED_ROWS or best.lowest < CLEAR_OF_WALL:
         best = polished(found.data, best)

@@ -8,7 +8,7 @@ from samples import adjusted, arch, correlated, mixed, plain_ssr, simulate, u_sh
 from scipy.optimize import least_squares
 
 import mdstats as md
-from mdstats.solver import sample
+from mdstats.solver import candidates, sample
 
 MEANS = {
     "u": u_shape,
@@ -110,6 +110,26 @@ def test_never_worse_than_a_nested_model(mean):
     for chain in chains:
         sums = [md.mdvlm(f"y ~ {formula}", data).fit().ssr for formula in chain]
         assert (120 * np.diff(np.log(sums)) <= 0.01).all(), chain
+
+
+@pytest.mark.parametrize(
+    ("formula", "mean"),
+    [
+        ("y ~ real(x1 + x3) + imag(x2) + C(many)", mixed),
+        (
+            "y ~ real(1) + imag(x1) + C(many)",
+            lambda d: np.sqrt(np.maximum(16 - (d.x1 - 5) ** 2, 0)),
+        ),
+        ("y ~ 1 + real(1) + real(x1) + C(many)", lambda d: 3 * abs(d.x1 - 4) - 9),
+    ],
+)
+def test_many_covariates_can_be_taken_out_of_the_search(formula, mean, monkeypatch):
+    data = simulate(mean, noise=0.3).assign(many=lambda d: d.index % 33)
+    fit = md.mdvlm(formula, data, weights="w").fit()
+    monkeypatch.setattr(candidates, "MANY_COVARIATES", 10**9)
+    whole = md.mdvlm(formula, data, weights="w").fit()
+    assert gap(fit, whole.ssr) == pytest.approx(0, abs=1e-3)
+    assert_allclose(fit.bse, whole.bse, rtol=1e-3)
 
 
 def test_a_v_is_found_exactly():
