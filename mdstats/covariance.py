@@ -138,11 +138,12 @@ def with_effective_df(errors: ErrorModel, study: Study, jacobian: Array) -> Erro
     kept = np.arange(len(values)) >= len(covariates)
     kept &= values > 1e-12 * values[-1]
     directions = (vectors[:, kept] / np.sqrt(values[kept])).T @ rest
-    found = []
-    for codes in errors.groups:
-        inflation = 1 + errors.correction / codes.max()
-        found.append(effective_df(codes, directions, inflation))
-    return replace(errors, group_df=min(found))
+    return replace(errors, group_df=cluster_df(errors, directions))
+
+
+def cluster_df(errors: ErrorModel, directions: Array) -> float:
+    ways = errors.groups
+    return min(effective_df(way, directions, 1 + errors.correction / way.max()) for way in ways)
 
 
 def inverse(matrix: Array) -> Array:
@@ -172,10 +173,14 @@ def estimate(
     if not errors.robust:
         return np.asarray(outer * (pulls @ residuals / df_resid))
     if errors.kind in ("HC2", "HC3"):
-        # A row that its own parameter fits exactly says nothing of its variance.
-        room = 1 - leverage(study, jacobian, outer)
-        room[room < 1e-10] = np.inf
-        pulls = pulls / (room if errors.kind == "HC3" else np.sqrt(room))
+        room, hc3 = 1 - leverage(study, jacobian, outer), errors.kind == "HC3"
+        # A row with leverage 1 has no residual to go by. HC2 tends to the usual variance there,
+        # and HC3 to infinity, for which a large number stands so that the rest stay exact.
+        alone = room < 1e-11
+        usual = np.sqrt(pulls @ residuals / df_resid * (1.0 if weights is None else weights[alone]))
+        room[alone] = 1.0
+        pulls = pulls / (room if hc3 else np.sqrt(room))
+        pulls[alone] = usual * (1e3 if hc3 else 1.0)
     scores = np.multiply(jacobian, pulls, out=jacobian)
     nobs = study.totals.nobs
     if errors.kind == "cluster":

@@ -113,7 +113,13 @@ class MDVLM(GenericLikelihoodModel):
         env = EvalEnvironment.capture(eval_env, reference=1)
         given, kind = choose_weights(weights, freq_weights, prob_weights)
         design = design_from_formula(
-            formula, data, env, subset=subset, weights=given, missing=missing
+            formula,
+            data,
+            env,
+            subset=subset,
+            weights=given,
+            frequency=kind == "frequency",
+            missing=missing,
         )
         return cls._from_study(make_study(design, corr, kind))
 

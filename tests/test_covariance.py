@@ -65,6 +65,21 @@ def test_frequency_weights_repeat_rows(cov_type, cov_kwds):
     assert_allclose(ours.shape.left, theirs.shape.left, rtol=1e-4)
 
 
+def test_frequency_weights_count_in_means_and_knots():
+    formula, counts = "y ~ real(center(x1)) + imag(x2) + bs(z, df=5)", np.where(DATA.z > 55, 5, 1)
+    repeated = md.mdvlm(formula, DATA.loc[DATA.index.repeat(counts)]).fit()
+    assert_allclose(
+        md.mdvlm(formula, DATA, freq_weights=counts).fit().params, repeated.params, 1e-7
+    )
+
+
+def test_a_row_with_leverage_one_makes_only_its_own_hc3_error_large():
+    fit = md.ols("y ~ x1 + own", DATA.assign(own=DATA.index == 0)).fit(cov_type="HC3")
+    without = md.ols("y ~ x1", DATA.iloc[1:]).fit(cov_type="HC3")
+    assert_allclose(fit.bse[["Intercept", "x1"]], without.bse, rtol=1e-6)
+    assert fit.pvalues["own[T.True]"] > 0.99
+
+
 def test_sampling_weights_are_robust_scale_free_and_have_no_aic():
     fit = md.mdvlm(FORMULA, DATA, prob_weights="w").fit()
     scaled = md.mdvlm(FORMULA, DATA, prob_weights=1e4 * DATA.w).fit()

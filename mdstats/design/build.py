@@ -12,7 +12,7 @@ from mdstats._typing import Array
 from mdstats.design.cleaning import check_finite, read_levels, read_numbers, read_variable
 from mdstats.design.column import Column, count_rows, listed
 from mdstats.design.encoder import Encoder, VariableInfo
-from mdstats.design.factor import Factor, Program, fit_factor
+from mdstats.design.factor import Factor, Program, fit_factor, tied_to_rows
 from mdstats.design.formula import ParsedFormula, parse
 from mdstats.design.layout import Columns, Layout
 from mdstats.design.rows import (
@@ -27,6 +27,8 @@ from mdstats.design.scope import Scope
 from mdstats.design.table import as_table
 from mdstats.errors import DataError
 
+_MOST_REPEATED = 10_000_000
+
 
 @dataclass(frozen=True)
 class _Source:
@@ -35,6 +37,7 @@ class _Source:
     rows: Rows
     env: EvalEnvironment
     cleaned: dict[tuple[str, bool], Column]
+    frequency: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +73,7 @@ class Design:
                 f"{describe_gaps(reading.gaps)}; drop those rows from the data and fit again"
             )
         counts = self.n_excluded, self.n_missing, self.n_zero_weight
-        return _assemble(reading, None, self.weights, *counts)
+        return _assemble(reading, None, self.weights, source.frequency, *counts)
 
 
 def design_from_formula(
@@ -80,9 +83,13 @@ def design_from_formula(
     *,
     subset: Any = None,
     weights: Any = None,
+    frequency: bool = False,
     missing: str = "drop",
 ) -> Design:
-    """Evaluate ``formula`` on the complete rows of ``data``, with other names from ``env``."""
+    """Evaluate ``formula`` on the complete rows of ``data``, with other names from ``env``.
+
+    With ``frequency`` the weights count rows, and means and knots are those of the repeated rows.
+    """
     if missing not in ("drop", "raise"):
         raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
     parsed = parse(formula)
@@ -106,7 +113,9 @@ def design_from_formula(
     counts = n_excluded, n_missing, len(rows) - n_missing - n_kept
     if n_kept == 0:
         raise DataError(_no_rows_message(gaps, *counts))
-    return _assemble(reading, keep, None if weight is None else weight.take(keep).values, *counts)
+    return _assemble(
+        reading, keep, None if weight is None else weight.take(keep).values, frequency, *counts
+    )
 
 
 def restore_design(
@@ -114,6 +123,7 @@ def restore_design(
     endog: Array,
     variables: dict[str, Any],
     weights: Array | None,
+    frequency: bool,
     index: pd.Index,
 ) -> Design:
     """A design from the fitted rows alone, as a saved fit holds them."""
@@ -132,7 +142,7 @@ def restore_design(
         n_zero_weight=0,
         variables=variables,
         encoder=encoder,
-        _source=_Source(rows, EvalEnvironment([encoder.constants()]), {}),
+        _source=_Source(rows, EvalEnvironment([encoder.constants()]), {}, frequency),
     )
 
 
@@ -193,6 +203,7 @@ def _assemble(
     reading: _Reading,
     keep: np.ndarray | None,
     weights: Array | None,
+    frequency: bool,
     n_excluded: int,
     n_missing: int,
     n_zero_weight: int,
@@ -200,8 +211,10 @@ def _assemble(
     formula, rows = reading.formula, reading.rows.keep(keep)
     cleaned = _clean(reading, keep)
     factors, values = {}, {}
+    counts = _whole_counts(weights) if frequency else None
     for name in formula.predictors:
-        factors[name], values[name] = fit_factor(reading.programs[name], cleaned, len(rows))
+        factor, values[name] = fit_factor(reading.programs[name], cleaned, len(rows), counts)
+        factors[name] = tied_to_rows(factor, cleaned, values[name])
     names = [ref.name for factor in factors.values() for ref in factor.program.inputs]
     infos = {name: VariableInfo(cleaned[name].kind, cleaned[name].levels) for name in names}
     encoder = Encoder(formula, factors, infos)
@@ -227,8 +240,18 @@ def _assemble(
         n_zero_weight=n_zero_weight,
         variables={name: owned[name].as_variable() for name in infos},
         encoder=encoder,
-        _source=_Source(rows, reading.env, kept),
+        _source=_Source(rows, reading.env, kept, frequency),
     )
+
+
+def _whole_counts(weights: Array | None) -> np.ndarray | None:
+    """Counts that are fractions, or too many to repeat, are rounded on a scale that is not."""
+    if weights is None:
+        return None
+    total = weights.sum()
+    if (weights % 1).any() or total > _MOST_REPEATED:
+        weights = np.ceil(weights * (min(100 * len(weights), _MOST_REPEATED) / total))
+    return weights.astype(np.intp)
 
 
 def _clean(reading: _Reading, keep: np.ndarray | None) -> dict[str, Column]:

@@ -167,6 +167,7 @@ def _factor_state(factor: Factor) -> dict[str, Any]:
         "transforms": [_dump(each, f"the transform in {name}") for each in program.transforms],
         "width": factor.width,
         "levels": _dump(factor.levels, f"a level of {name}"),
+        "only_on": factor.only_on,
         "contrast": _dump(factor.contrast, f"the contrast of {name}"),
     }
 
@@ -179,4 +180,4 @@ def _restore_factor(formula: ParsedFormula, name: str, state: Mapping[str, Any])
     for transform, saved in zip(program.transforms, state["transforms"], strict=True):
         transform.__dict__ = vars(serial.load(saved))
     levels, contrast = serial.load(state["levels"]), serial.load(state["contrast"])
-    return Factor(program, state["width"], levels, contrast)
+    return Factor(program, state["width"], levels, contrast, state["only_on"])

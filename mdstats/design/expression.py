@@ -56,6 +56,7 @@ def quote(name: str) -> str:
         name.isidentifier()
         and name.replace("_", "a").isalnum()
         and not keyword.iskeyword(name)
+        and name != "Intercept"
         and unicodedata.normalize("NFKC", name) == name
         and name.lower() not in ("inf", "infinity", "nan")  # patsy reads these as numbers
     )

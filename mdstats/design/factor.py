@@ -1,8 +1,9 @@
 """Evaluate one factor of a formula, and remember what it learnt from the fitted rows."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,10 @@ class Program:
         """patsy's stateful transforms, in the order in which the code mentions them."""
         return list(self._state["transforms"].values())
 
-    def learn(self, variables: Mapping[str, Column]) -> None:
+    def learn(self, variables: Mapping[str, Column], counts: np.ndarray | None) -> None:
+        if self._passes and counts is not None:
+            rows = np.repeat(np.arange(len(counts)), counts)
+            variables = {ref.name: variables[ref.name].take(rows) for ref in self.inputs}
         for step in range(self._passes):
             with self._naming_errors():
                 self._patsy.memorize_chunk(self._state, step, self._slots(variables))
@@ -84,10 +88,16 @@ class Factor:
     width: int = 1
     levels: tuple[Any, ...] | None = None
     contrast: Any = None
+    only_on: int | None = None  # if a row's value depends on other rows: the fitted inputs' digest
 
     def evaluate(self, variables: Mapping[str, Column], rows: int) -> np.ndarray:
         """Codes into the levels, or numbers shaped (width, rows)."""
         name = self.program.expression.name
+        if self.only_on is not None and self.only_on != _digest(self.program, variables):
+            raise DataError(
+                f"{name} depends on the whole column, so it has no value at other rows; "
+                "use center(), standardize() or fixed numbers, or make it a column of the data"
+            )
         value = _interpret(self.program.run(variables), name, rows)
         if isinstance(value, Column) and self.levels is not None:
             return value.recoded(self.levels, name).values
@@ -97,12 +107,12 @@ class Factor:
 
 
 def fit_factor(
-    program: Program, variables: Mapping[str, Column], rows: int
+    program: Program, variables: Mapping[str, Column], rows: int, counts: np.ndarray | None = None
 ) -> tuple[Factor, np.ndarray]:
-    """Learn a factor from the fitted rows, and return it with its values there."""
+    """Learn a factor from the fitted rows, each ``counts`` times, and give its values there."""
     name = program.expression.name
     _check_reads_data(program, rows)
-    program.learn(variables)
+    program.learn(variables, counts)
     result = program.run(variables)
     value = _interpret(result, name, rows)
     if not isinstance(value, Column):
@@ -116,6 +126,30 @@ def fit_factor(
         value = _with_integer_levels(value, program, variables)
     contrast = result.contrast if is_marked else None
     return Factor(program, levels=value.levels, contrast=contrast), value.values
+
+
+def tied_to_rows(factor: Factor, variables: Mapping[str, Column], values: np.ndarray) -> Factor:
+    """Mark a factor like ``I(x - x.mean())``, which gives its extreme rows other values alone."""
+    program = factor.program
+    if program.expression.is_bare or all(ref.role == "factor" for ref in program.inputs):
+        return factor
+    inputs = {ref.name: variables[ref.name] for ref in program.inputs}
+    extremes = {int(end) for c in inputs.values() for end in (c.values.argmin(), c.values.argmax())}
+    size = 1e-9 * np.abs(values[..., sorted(extremes)]).max()
+    for row in extremes:
+        alone = {name: column.take(np.array([row, row])) for name, column in inputs.items()}
+        try:
+            same = (np.abs(factor.evaluate(alone, 2) - values[..., [row]]) <= size).all()
+        except (DataError, FormulaError):
+            same = False
+        if not same:
+            return replace(factor, only_on=_digest(program, variables))
+    return factor
+
+
+def _digest(program: Program, variables: Mapping[str, Column]) -> int:
+    columns = [variables[ref.name].values.astype("<f8") for ref in program.inputs]
+    return zlib.crc32(np.concatenate(columns).tobytes())
 
 
 def _check_reads_data(program: Program, rows: int) -> None:

@@ -245,5 +245,8 @@ def _terms(
         for factor in term.factors:
             if factor.code not in expressions:
                 origin = _shifted(factor.origin, text, offset)
+                if factor.code == "Intercept":
+                    message = 'this column is named like the intercept; write Q("Intercept")'
+                    raise FormulaError(message, origin)
                 expressions[factor.code] = read_expression(factor.code, origin)
     return tuple(tuple(factor.code for factor in term.factors) for term in value.terms)

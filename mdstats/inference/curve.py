@@ -42,10 +42,20 @@ class Curve:
         Where it can, this is the slope of ``f``, which is nearly linear in the coefficients and
         is defined outside the model's domain too.
         """
+        if not self.under_root:
+            return self.mean_slope(points)
         low, high, step = self.around(points)
-        evaluate = self.fit.surface.radicand if self.under_root else self.fit.surface.gradient
-        (start, start_gradient), (end, end_gradient) = evaluate(low), evaluate(high)
-        return (end - start) / step, (end_gradient - start_gradient) / step
+        change, gradient = self.fit.surface.radicand_change(low, high)
+        return change / step, gradient / step
+
+    def mean_slope(self, points: Array) -> tuple[Array, Array]:
+        """The curve's slope, and its derivatives."""
+        low, high, step = self.around(points)
+        _, *parts = zip(
+            *self.fit.surface.differential(self.columns(points), low, high), strict=True
+        )
+        change, gradient = (np.concatenate(part, axis=-1) / step for part in parts)
+        return change, gradient
 
     def is_defined(self, point: float) -> bool:
         """Whether the formula can be evaluated there, which ``np.log`` and ``bs`` restrict."""

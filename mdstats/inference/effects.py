@@ -16,9 +16,11 @@ from mdstats.errors import PredictionWarning
 from mdstats.fitted import Fit, standard_errors
 from mdstats.inference.reference import (
     AverageRow,
+    as_columns,
     check_variable,
     neighbours,
     read_at,
+    starts_vertically,
     without_jumps,
 )
 
@@ -124,28 +126,41 @@ def _rows(fit: Fit, at: Any, given: Mapping[str, Any] | None) -> _Rows:
     values = study.design.variables | fixed
 
     def columns(changed: Mapping[str, Any]) -> Columns:
-        frame = pd.DataFrame(values | dict(changed), index=pd.RangeIndex(count), copy=False)
-        return study.encoder.encode(frame).columns
+        return study.encoder.encode(as_columns(study, values | dict(changed), count)).columns
 
     return _Rows(values, columns, weights / weights.sum(), f"averaged over the rows{label}")
 
 
-def _total(fit: Fit, columns: Columns, weights: Array) -> Array:
-    """The weighted sum of the means, followed by its derivatives; NaN if any row has no mean."""
-    total = np.zeros(1 + len(fit.cov))
-    for span, means, jacobian in fit.surface.linearised(columns):
-        total[0] += (means - fit.surface.offset) @ weights[span]
-        total[1:] += jacobian @ weights[span]
-    return total
+def _total(blocks: Iterator[tuple[slice, Array, Array]], weights: Array) -> Array:
+    """A weighted sum over the rows, followed by its derivatives; NaN if any row has no value."""
+    parts = (
+        np.append(values @ weights[span], jacobian @ weights[span])
+        for span, values, jacobian in blocks
+    )
+    return np.asarray(sum(parts))
+
+
+def _with_error(fit: Fit, total: Array, *rows: Columns) -> tuple[float, float]:
+    if np.isnan(total[0]) or any(fit.surface.undetermined(columns).any() for columns in rows):
+        return np.nan, np.nan
+    return float(total[0]), float(standard_errors(total[1:] @ fit.cov @ total[1:]))
 
 
 def _difference(fit: Fit, high: Columns, low: Columns, weights: Array) -> tuple[float, float]:
-    if fit.surface.undetermined(high).any() or fit.surface.undetermined(low).any():
+    above, below = (_total(fit.surface.linearised(columns), weights) for columns in (high, low))
+    return _with_error(fit, above - below, high, low)
+
+
+def _slope(fit: Fit, rows: _Rows, name: str) -> tuple[float, float]:
+    observed = fit.study.design.variables[name]
+    values = np.broadcast_to(rows.values[name], rows.weights.shape)
+    below, above = neighbours(observed, values)
+    here, low, high = (rows.columns({name: each}) for each in (values, below, above))
+    moves = without_jumps(fit.study, low, high, above - below, np.ptp(observed))
+    if not moves or (values.min() == observed.min() and starts_vertically(fit.study, name)):
         return np.nan, np.nan
-    change = _total(fit, high, weights) - _total(fit, low, weights)
-    if np.isnan(change[0]):
-        return np.nan, np.nan
-    return float(change[0]), float(standard_errors(change[1:] @ fit.cov @ change[1:]))
+    total = _total(fit.surface.differential(here, low, high), rows.weights / (above - below))
+    return _with_error(fit, total, low, high)
 
 
 def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[float, float]]]:
@@ -162,24 +177,15 @@ def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[floa
         # Two values show no slope between them, only a difference.
         ends = rows.columns({name: high}), rows.columns({name: low})
         yield name, _difference(fit, *ends, rows.weights / (high - low))
-        return
-    below, above = neighbours(observed, np.broadcast_to(rows.values[name], rows.weights.shape))
-    ends, step = (rows.columns({name: above}), rows.columns({name: below})), above - below
-    moves = without_jumps(study, ends[1], ends[0], step, high - low)
-    on_axis = any(name in term.variables for axis in study.layout.axes for term in axis.terms)
-    # The curve is vertical where it meets f = 0, so a slope averaged over such a row is infinite.
-    vertical = on_axis and fit.solution.edges.n_on_wall and rows.values[name] is observed
-    if moves and not (vertical and study.kind == "MDVLM-IA"):
-        yield name, _difference(fit, *ends, rows.weights / step)
     else:
-        yield name, (np.nan, np.nan)
+        yield name, _slope(fit, rows, name)
 
 
 def _warn_undefined(names: list[str]) -> None:
     if names:
         message = (
-            f"no effect is defined for {', '.join(names)}: the curve has steps only, or the rows "
-            'reach f <= 0 or values that the data cannot determine; try at="mean" or contrast()'
+            f"no effect is defined for {', '.join(names)}: the curve is a step or vertical at some "
+            'rows, or they reach values that the data cannot determine; try at="mean" or contrast()'
         )
         warnings.warn(message, PredictionWarning, stacklevel=4)
 

@@ -9,11 +9,20 @@ from statsmodels.regression.linear_model import PredictionResults
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
+from mdstats.covariance import critical_value
 from mdstats.design import Encoded
 from mdstats.errors import DataError, PredictionWarning
 from mdstats.fitted import Fit
 from mdstats.solver.surface import Surface
 from mdstats.study import Study
+
+
+class Prediction(PredictionResults):
+    """statsmodels' predictions, which would give NaN for an ``alpha`` such as 95."""
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
+        critical_value(alpha, np.inf)
+        return np.asarray(super().conf_int(obs, alpha))
 
 
 def _encode(study: Study, data: Any) -> Encoded:
@@ -76,7 +85,7 @@ def get_prediction(fit: Fit, data: Any, weights: Any) -> PredictionResults:
             raise DataError("weights must be positive: one number, or one for each predicted row")
         noise = noise / weights
     df = fit.df_tests
-    return PredictionResults(
+    return Prediction(
         _in_place(means, encoded),
         _in_place(variances, encoded),
         noise,

@@ -38,6 +38,19 @@ def read_at(study: Study, at: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(at or {})
 
 
+def as_columns(study: Study, values: Mapping[str, Any], count: int) -> dict[str, Any]:
+    """Spread single values over ``count`` rows, a level as a level whatever its type."""
+    columns = dict(values)
+    for name, value in values.items():
+        if not np.ndim(value):
+            is_level = study.encoder.variables[name].levels is not None
+            codes = np.zeros(count, dtype=np.int8)
+            columns[name] = (
+                pd.Categorical([value]).take(codes) if is_level else np.full(count, value)
+            )
+    return columns
+
+
 class AverageRow:
     """A row with every column at its mean, but for the terms of the variables that are set.
 
@@ -60,7 +73,10 @@ class AverageRow:
 
     def columns(self, values: Mapping[str, Any]) -> Columns:
         """One row for each of the ``values``, which are arrays of one length."""
-        encoded = self._study.encoder.encode(self.typical | dict(values))
+        count = max(map(np.size, values.values()), default=1)
+        encoded = self._study.encoder.encode(
+            as_columns(self._study, self.typical | dict(values), count)
+        )
         if encoded.complete is not None:
             raise DataError(f"a value given for {', '.join(values)} is missing; give a number")
         given = {*values, *self._at}
@@ -87,6 +103,18 @@ def neighbours(observed: Array, points: Array) -> tuple[Array, Array]:
         below = np.where(inside, np.maximum(below, low), below)
         above = np.where(inside, np.minimum(above, high), above)
     return below, above
+
+
+def starts_vertically(study: Study, name: str) -> bool:
+    """Whether a column's slope is infinite at the least value, as that of ``np.sqrt`` is at 0."""
+    observed = study.design.variables[name]
+    least = observed.min(keepdims=True)
+    step = neighbours(observed, least)[1] - least
+    columns = np.concatenate(AverageRow(study).columns({name: least + step * [0, 0.25, 1]}))
+    near, far = np.abs(columns[:, 1:] - columns[:, :1]).T
+    return bool(
+        ((near > 0.3 * far) & (near < 0.99 * far) & (far > 1e-9 * np.abs(columns[:, 0]))).any()
+    )
 
 
 def without_jumps(study: Study, below: Columns, above: Columns, step: Array, span: float) -> bool:

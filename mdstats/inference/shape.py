@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.covariance import ErrorModel, critical_value, two_sided
-from mdstats.fitted import Fit, standard_errors
+from mdstats.fitted import standard_errors
 from mdstats.inference import working
+from mdstats.inference.adjusters import adjusters
 from mdstats.inference.curve import Curve
 
-_FEWEST_ROWS, _SMALLEST_SHARE = 10, 0.05
+_FEWEST_ROWS, _FEWEST_CLUSTERS, _SMALLEST_SHARE = 10, 8, 0.05
 
 
 class Arm(NamedTuple):
@@ -36,6 +38,8 @@ class ShapeTest:
     Attributes
     ----------
     verdict : {"U", "inverted U", "increasing", "decreasing", "inconclusive"}
+    unit : str
+        What the lines are straight in: the variable, or the model's transform of it.
     split : float
         Where the rows were divided.
     left, right : Arm
@@ -45,6 +49,7 @@ class ShapeTest:
     """
 
     variable: str
+    unit: str
     verdict: str
     split: float
     left: Arm
@@ -52,7 +57,8 @@ class ShapeTest:
     end_slopes: tuple[float, float]
 
     def __repr__(self) -> str:
-        lines = [f"Shape of {self.variable}: {self.verdict} (two separate lines)"]
+        scale = "" if self.unit == self.variable else f" in {self.unit}"
+        lines = [f"Shape of {self.variable}: {self.verdict} (two separate lines{scale})"]
         for side, arm in (("<=", self.left), ("> ", self.right)):
             lines.append(
                 f"  {self.variable} {side} {self.split:.4g}: {arm.nobs:,.0f} rows, "
@@ -64,9 +70,8 @@ class ShapeTest:
 
 @one_thread()
 def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> ShapeTest:
-    fit, values = curve.fit, curve.observed
     critical_value(alpha, np.inf)
-    lines = _TwoLines(fit, curve.name, values)
+    lines = _TwoLines(curve)
     inside = [point for point, _ in turns if curve.low < point < curve.high]
     split = lines.allowed(inside[0] if len(inside) == 1 else lines.parabola_vertex())
     arms = lines.arms(split)
@@ -83,7 +88,7 @@ def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> Sh
             verdict = "increasing" if directions[0] > 0 else "decreasing"
         elif left == right != 0 and _agree(arms, left, alpha):
             verdict, split, arms = "increasing" if left > 0 else "decreasing", middle, halves
-    return ShapeTest(curve.name, verdict, split, *arms, _end_slopes(curve))
+    return ShapeTest(curve.name, lines.unit, verdict, split, *arms, _end_slopes(curve))
 
 
 def _agree(arms: tuple[Arm, Arm], direction: int, alpha: float) -> bool:
@@ -97,20 +102,37 @@ def _directions(arms: tuple[Arm, Arm], alpha: float) -> tuple[int, int]:
 
 
 def _end_slopes(curve: Curve) -> tuple[float, float]:
-    low, high, step = curve.around(np.array([curve.low, curve.high]))
-    first, last = (curve.fit.surface.mean(high) - curve.fit.surface.mean(low)) / step
+    first, last = curve.mean_slope(np.array([curve.low, curve.high]))[0]
     return float(first), float(last)
 
 
+def _scale(curve: Curve) -> tuple[str, Array]:
+    """The model's own transform of the variable, such as its log, if it has one that only rises."""
+    design = curve.fit.study.design
+    own = [
+        (term.name, columns[term.start])
+        for block, columns in zip(design.layout.blocks, design.columns, strict=True)
+        for term in block.terms
+        if term.variables == (curve.name,) and block.columns[term.start : term.stop] == (term.name,)
+    ]
+    if own and not any(np.shares_memory(values, curve.observed) for _, values in own):
+        order = np.argsort(curve.observed)
+        if (np.sign(np.diff(own[0][1][order])) == np.sign(np.diff(curve.observed[order]))).all():
+            return own[0]
+    return curve.name, curve.observed
+
+
 class _TwoLines:
-    def __init__(self, fit: Fit, name: str, values: Array) -> None:
-        self.study, self.values = fit.study, values
+    def __init__(self, curve: Curve) -> None:
+        fit = curve.fit
+        self.study, self.values = fit.study, curve.observed
+        self.unit, self.scaled = _scale(curve)
         # The lines need not fit, so their errors are never taken to have one variance.
         dependent = fit.errors.kind in ("cluster", "HAC")
         self.errors = replace(fit.errors, use_t=True) if dependent else ErrorModel("HC3")
-        self.others = _adjusters(fit, name)
-        self.counts = np.ones(len(values)) if self.study.counts is None else self.study.counts
-        self.distinct, inverse = np.unique(values, return_inverse=True)
+        self.others = adjusters(curve)
+        self.counts = np.ones(len(self.values)) if self.study.counts is None else self.study.counts
+        self.distinct, inverse = np.unique(self.values, return_inverse=True)
         self.below = np.cumsum(np.bincount(inverse, self.counts))
 
     def quantile(self, share: float) -> float:
@@ -122,29 +144,32 @@ class _TwoLines:
         fewest = max(min(_FEWEST_ROWS, total // 3), _SMALLEST_SHARE * total)
         usable = np.flatnonzero((self.below >= fewest) & (total - self.below >= fewest))
         usable = usable[(usable >= 1) & (usable < len(self.distinct) - 2)]
+        for codes in self.errors.groups:
+            # A line through two or three clusters fits them, and its errors come out near 0.
+            spans = pd.Series(self.values).groupby(codes).agg(["min", "max"])
+            needed = min(_FEWEST_CLUSTERS, len(spans) // 2) - 1
+            first, last = np.sort(spans["min"])[needed], np.sort(spans["max"])[-1 - needed]
+            usable = usable[(self.distinct[usable] >= first) & (self.distinct[usable] < last)]
         if not len(usable):
             return self.quantile(0.5)
         return float(np.clip(split, self.distinct[usable[0]], self.distinct[usable[-1]]))
 
     def parabola_vertex(self) -> float:
-        centre, spread = self.values.mean(), self.values.std() or 1.0
-        scaled = (self.values - centre) / spread
+        scaled = (self.scaled - self.scaled.mean()) / (self.scaled.std() or 1.0)
         result = self._regress(np.array([scaled, scaled * scaled]), self.others)
         linear, square = result.combinations.T @ result.effect
-        vertex = centre - spread * linear / (2 * square) if square else np.inf
-        return float(
-            vertex if self.distinct[0] < vertex < self.distinct[-1] else self.quantile(0.5)
-        )
+        vertex = -linear / (2 * square) if square else np.inf
+        if scaled.min() < vertex < scaled.max():
+            return float(self.values[scaled <= vertex].max())
+        return self.quantile(0.5)
 
     def arms(self, split: float) -> tuple[Arm, Arm]:
-        sides = np.array([self.values <= split, self.values > split])
         # With three values the middle one must belong to both lines, so they are joined there.
         joined = len(self.distinct) == 3
+        below = self.values <= (self.distinct[1] if joined else split)
+        sides = np.array([below, ~below])
         others = self.others if joined else np.concatenate([self.others, sides[:1]])
-        split = self.distinct[1] if joined else split
-        sides = np.array([self.values <= split, self.values > split])
-        tested = sides * (self.values - split)
-        result = self._regress(tested, others)
+        result = self._regress(sides * (self.scaled - self.scaled[below].max()), others)
         slopes = result.combinations.T @ result.effect
         errors = standard_errors(
             (result.combinations.T @ result.cov @ result.combinations).diagonal()
@@ -152,8 +177,8 @@ class _TwoLines:
         if len(slopes) > len(result.effect):
             slopes = errors = np.full(2, np.nan)
         # A slope that is only rounding error is no evidence, even beside residuals of 0.
-        floor = 1e-10 * np.abs(self.study.design.endog).max() / (np.ptp(self.distinct) or 1.0)
-        pvalues = two_sided(slopes / np.maximum(errors, floor or np.nan), result.df)
+        floor = 1e-11 * np.abs(self.study.design.endog).max() / (np.ptp(self.scaled) or 1.0)
+        pvalues = map(two_sided, slopes / np.maximum(errors, floor or np.nan), result.df)
         left, right = (
             Arm(*map(float, row))
             for row in zip(sides @ self.counts, slopes, errors, pvalues, strict=True)
@@ -162,18 +187,3 @@ class _TwoLines:
 
     def _regress(self, tested: Array, others: Array) -> working.Partial:
         return working.regress(self.study, self.errors, self.study.design.endog, tested, others)
-
-
-def _adjusters(fit: Fit, name: str) -> Array:
-    """The other terms: their columns, and for those on axes also their squares and products."""
-    study = fit.study
-    count = len(study.design.endog)
-    on_axes, outside = [np.zeros((0, count))], [np.zeros((0, count))]
-    for block, columns in zip(study.layout.blocks, study.design.columns, strict=True):
-        for term in block.terms:
-            if name not in term.variables:
-                own = outside if block.kind == "covariate" else on_axes
-                own.append(columns[term.start : term.stop])
-    parts = [np.ones((1, count)), working.standardised(np.concatenate(outside))]
-    parts.append(working.with_squares(np.concatenate(on_axes), crossed=True))
-    return np.concatenate(parts)

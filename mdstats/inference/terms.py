@@ -106,7 +106,9 @@ def _score(fit: Fit, block: int, span: slice) -> Joint:
     if block >= 0:
         jacobian = np.concatenate([jacobian, np.ones_like(means)[None]])
     result = working.regress(study, fit.errors, study.design.endog - means, tested, jacobian)
-    return Joint(*joint_statistic(result.effect, result.cov), result.df, "score")
+    return Joint(
+        *joint_statistic(result.effect, result.cov), result.df.min(initial=np.inf), "score"
+    )
 
 
 def _without(fit: Fit, axis: int, n_columns_left: int) -> np.ndarray | None:

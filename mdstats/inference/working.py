@@ -23,7 +23,7 @@ class Partial(NamedTuple):
     effect: Array  # of orthonormal combinations of the tested columns
     cov: Array
     combinations: Array  # the columns' own coefficients are combinations.T @ effect
-    df: float
+    df: Array  # for each of the columns' own coefficients
 
 
 def _orthonormal(columns: Array, weights: Array | None, lengths: Array) -> Array:
@@ -53,9 +53,27 @@ def regress(
     coefs = design @ (outcome if weights is None else outcome * weights)
     df_resid, count = study.totals.nobs - len(design), len(combinations)
     if df_resid <= 0:
-        return Partial(coefs[:count], np.full((count, count), np.nan), combinations, np.inf)
+        return Partial(
+            coefs[:count],
+            np.full((count, count), np.nan),
+            combinations,
+            np.full(len(tested), np.inf),
+        )
+    df = np.minimum(
+        errors.df(df_resid), _cluster_df(errors, combinations.T @ design[:count], weights)
+    )
     cov = covariance.estimate(errors, study, design, outcome - coefs @ design, df_resid)
-    return Partial(coefs[:count], cov[:count, :count], combinations, errors.df(df_resid))
+    return Partial(coefs[:count], cov[:count, :count], combinations, df)
+
+
+def _cluster_df(errors: ErrorModel, estimators: Array, weights: Array | None) -> Array:
+    """Each coefficient's own, since it may rest on a few of the clusters."""
+    if errors.group_df is None or not errors.use_t or len(estimators) > _MOST_CROSSED:
+        return np.full(len(estimators), np.inf)
+    rows = estimators if weights is None else estimators * np.sqrt(weights)
+    lengths = np.linalg.norm(rows, axis=1)
+    pairs = zip(rows, lengths, strict=True)
+    return np.array([covariance.cluster_df(errors, r[None] / n) if n else np.inf for r, n in pairs])
 
 
 def standardised(columns: Array) -> Array:

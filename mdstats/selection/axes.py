@@ -101,6 +101,8 @@ def select_axes(
     with progress_bar("Selecting axes", total, progress) as bar:
         search = _Search(study, terms, corr, criterion, bar)
         search.run(exhaustive)
+    if not search.entries:
+        raise TooFewRowsError("there are too few rows to compare any models; use fewer terms")
     table = ranking(search.entries).sort_values(criterion, kind="stable")
     table["status"] = pd.Series(search.statuses)
     best = replace(search.best, n_compared=len(table))

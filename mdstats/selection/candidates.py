@@ -7,7 +7,7 @@ import numpy as np
 
 from mdstats.covariance import ErrorModel
 from mdstats.design import Design
-from mdstats.errors import NegativeOutcomeError
+from mdstats.errors import NegativeOutcomeError, TooFewRowsError
 from mdstats.estimation import estimate
 from mdstats.fitted import Fit
 from mdstats.study import Study, make_study
@@ -18,7 +18,11 @@ def fit_terms(study: Study, terms: Iterable[str], corr: Any = "estimate") -> Fit
     terms = list(terms)
     design = study.design.refit(f"{study.layout.outcome} ~ {' + '.join(terms) or 1}")
     try:
-        return estimate(make_study(design, corr, study.weight_kind), ErrorModel("nonrobust"))
+        own = make_study(design, corr, study.weight_kind)
+        if own.totals.nobs < own.specification.n_params + 2:
+            # Such a model fits anything, and AIC would reward it.
+            raise TooFewRowsError(f"{design.encoder.formula!r} leaves too few rows; use more")
+        return estimate(own, ErrorModel("nonrobust"))
     except NegativeOutcomeError:
         return fit_terms(study, ["1", *terms], corr)
 

@@ -52,11 +52,39 @@ class Surface:
             means[span], derivatives[:, span] = values, jacobian
         return means, derivatives
 
-    def radicand(self, columns: Sequence[Array]) -> tuple[Array, Array]:
-        """``f`` on the solver's scale, and its (directions, rows) derivatives."""
-        f, gradient = mean.radicand(self.form, self.coefs[None], self.basis.whitened(columns))
-        inside = self.free[: self.form.n_inside].T
-        return f[0], inside @ gradient.reshape(gradient.shape[-2:])
+    def radicand_change(self, low: Sequence[Array], high: Sequence[Array]) -> tuple[Array, Array]:
+        """The change in ``f``, on the solver's scale, and its (directions, rows) derivatives."""
+        change, gradient = self._change(self.basis.whitened(low), self.basis.whitened(high))
+        return change, self.free[: self.form.n_inside].T @ gradient
+
+    def differential(
+        self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """As ``linearised``, for the mean's first-order change from ``low`` to ``high``.
+
+        Only ``f`` is differenced. It is a quadratic, so that is exact even beside the wall.
+        """
+        form, along = self.form, self.scale * self.free.T
+        blocks = zip(*map(self._blocks, (columns, low, high)), strict=True)
+        for (span, here), (_, start), (_, end) in blocks:
+            _, root, gradient = self._at(here)
+            change, change_gradient = self._change(start, end)
+            slope = mean.root_slope(root)
+            if self.basis.structure.mixed:
+                # The curve is vertical where it meets f = 0, and ends there.
+                slope[np.isnan(root) | ((slope == 0) & (change != 0))] = np.nan
+            change_gradient -= gradient.reshape(change_gradient.shape) * (
+                2 * change * slope * slope
+            )
+            jacobian = mean.jacobian(form, end - start, change_gradient, slope)
+            outer = self.coefs[form.n_inside :] @ jacobian[form.n_inside :]
+            yield span, self.scale * (change * slope + outer), along @ jacobian
+
+    def _change(self, start: Array, end: Array) -> tuple[Array, Array]:
+        """Differencing the products first lets the constant of ``f`` cancel exactly."""
+        first, last = (mean.radicand(self.form, self.coefs[None], u).gradient for u in (start, end))
+        gradient = (last - first).reshape(first.shape[-2:])
+        return self.coefs[: self.form.n_pairs] @ gradient[: self.form.n_pairs], gradient
 
     def undetermined(self, columns: Sequence[Array]) -> Array:
         """Rows whose mean the fitted data do not determine, such as those of an empty cell."""

@@ -62,7 +62,8 @@ def study_record(study: Study) -> Record:
 
 def read_study(record: Record) -> Study:
     encoder = Encoder.from_state(record["encoder"])
-    design = None if record["rows"] is None else _read_rows(encoder, record["rows"])
+    frequency = record["weight_kind"] == "frequency"
+    design = None if record["rows"] is None else _read_rows(encoder, record["rows"], frequency)
     specification = specify(encoder.layout, record["corr"])
     return Study(
         encoder, specification, record["weight_kind"], _read(Totals, record["totals"]), design
@@ -79,7 +80,7 @@ def _rows_record(design: Design) -> Record:
     }
 
 
-def _read_rows(encoder: Encoder, record: Record) -> Design:
+def _read_rows(encoder: Encoder, record: Record, frequency: bool) -> Design:
     variables = {
         name: values
         if info.levels is None
@@ -87,7 +88,9 @@ def _read_rows(encoder: Encoder, record: Record) -> Design:
         for (name, info), values in zip(encoder.variables.items(), record["variables"], strict=True)
     }
     index = read_index(record["index"])
-    return restore_design(encoder, record["outcome"], variables, record["weights"], index)
+    return restore_design(
+        encoder, record["outcome"], variables, record["weights"], frequency, index
+    )
 
 
 def fit_record(fit: Fit, overview: Overview) -> Record:

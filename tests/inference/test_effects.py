@@ -58,6 +58,45 @@ def test_a_step_is_not_a_slope():
     assert np.isnan(effects["x2"])
 
 
+def test_an_infinite_slope_is_not_averaged():
+    fit = md.ols("y ~ x1 + np.sqrt(s)", DATA.assign(s=np.floor(DATA.x2))).fit()
+    with pytest.warns(md.PredictionWarning, match="for s:"):
+        assert fit.get_margeff().margeff.isna().tolist() == [False, True]
+    assert fit.get_margeff("mean").margeff.notna().all()
+
+
+def test_slopes_keep_their_digits_beside_the_wall_and_far_from_zero():
+    data = md.datasets.concrete()
+    fit = md.mdvlm("compressive_strength ~ real(cement) + imag(age)", data).fit()
+    a, b = fit.params.iloc[:2]
+    expected = (b * (a + b * data.cement) / fit.fittedvalues).mean()
+    assert fit.get_margeff().margeff["cement"] == pytest.approx(expected, rel=1e-6)
+    far = md.mdvlm("y ~ real(1) + real(x1) + z", simulate(lambda d: u_shape(d) + d.z + 1e9)).fit()
+    assert far.get_margeff().margeff["z"] == pytest.approx(far.params["z"], rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "term", ["I(z - z.mean())", "I(z / z.max())", "I(z > z.median())", "z.rank()", "pd.qcut(z, 4)"]
+)
+def test_a_term_that_reads_the_whole_column_is_not_evaluated_elsewhere(term):
+    fit = md.mdvlm(f"y ~ real(x1) + imag(x2) + {term}", DATA).fit()
+    assert_allclose(fit.predict(DATA), fit.fittedvalues)
+    for call in (
+        lambda: fit.predict(DATA.head(9)),
+        fit.get_margeff,
+        lambda: fit.contrast("z", 9, 4),
+    ):
+        with pytest.raises(md.DataError, match="whole column"):
+            call()
+
+
+def test_levels_can_be_dates():
+    data = DATA.assign(day=pd.Categorical(pd.to_datetime(DATA.b, unit="D")))
+    fit = md.mdvlm("y ~ real(x1) + imag(x2) + day", data).fit()
+    assert fit.get_margeff().margeff.iloc[-1] == pytest.approx(fit.params.iloc[-1])
+    assert fit.turning_point("x2").kind == "maximum"
+
+
 def test_contrasts():
     overall = FIT.contrast("x2", 7, 3, at="overall")
     assert_allclose(

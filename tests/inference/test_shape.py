@@ -58,6 +58,56 @@ def test_a_confounders_u_is_not_credited_to_the_variable():
     )
 
 
+def count_of_us(make, count=40):
+    return sum("U" in make(np.random.RandomState(seed)).verdict for seed in range(count))
+
+
+def test_another_axiss_curve_is_not_credited_to_a_correlated_variable():
+    def make(rng):
+        x = rng.uniform(0, 10, 500)
+        z = x + rng.standard_normal(500)
+        data = {"x": x, "z": z, "y": np.hypot(2, 3 * (z - 5)) + rng.standard_normal(500)}
+        return md.mdvlm("y ~ real(1) + real(x) + real(z)", data).fit().shape_test("x")
+
+    assert count_of_us(make) <= 2
+
+
+def test_groups_with_opposite_lines_do_not_make_a_u():
+    rng = np.random.RandomState(0)
+    x = rng.uniform(0, 10, 500)
+    g = rng.random_sample(500) < np.where(x > 5, 0.9, 0.1)
+    data = {"x": x, "g": g, "y": 30 + np.where(g, x, -x) + rng.standard_normal(500)}
+    fit = md.mdvlm("y ~ real(1) + real(x * g)", data).fit()
+    verdicts = [fit.turning_point("x", at={"g": level}).verdict for level in (True, False)]
+    assert verdicts == ["increasing", "decreasing"]
+
+
+@pytest.mark.parametrize("code", [9999, 99999, 1e9])
+def test_one_wild_value_does_not_make_an_arm(code):
+    data = simulate(lambda d: 10 + d.x1, 200)
+    data.loc[3, "x1"] = code
+    assert "U" not in md.mdvlm("y ~ real(1) + real(x1)", data).fit().shape_test("x1").verdict
+
+
+def test_an_arm_of_a_few_clusters_is_weak_evidence():
+    def make(rng):
+        site = np.arange(500) // 25
+        x = rng.uniform(0, 10, 20)[site]
+        y = 10 + np.maximum(x - 5, 0) + rng.standard_normal(20)[site] + rng.standard_normal(500)
+        model = md.mdvlm("y ~ real(1) + real(x)", {"x": x, "y": y})
+        return model.fit(cov_type="cluster", cov_kwds={"groups": site}).shape_test("x")
+
+    assert count_of_us(make, 100) <= 4
+
+
+def test_the_lines_are_straight_in_the_models_transform():
+    data = simulate(u_shape).assign(dose=lambda d: np.exp(d.x1))
+    logged = md.mdvlm("y ~ real(1) + real(np.log(dose))", data).fit().shape_test("dose")
+    plain = md.mdvlm("y ~ real(1) + real(x1)", data).fit().shape_test("x1")
+    assert_allclose([logged.left, logged.right], [plain.left, plain.right], rtol=1e-6)
+    assert "in np.log(dose)" in str(logged)
+
+
 @pytest.mark.parametrize(("values", "verdict"), [(2, "inconclusive"), (3, "U"), (4, "U"), (5, "U")])
 def test_few_distinct_values(values, verdict):
     data = simulate(lambda d: 0 * d.x1)

@@ -142,6 +142,6 @@ def test_bad_arguments_leave_no_figure(full, arguments, message):
 
 
 def test_many_turning_points_share_a_legend_entry(frame, drawn, legend):
-    (ax,) = md.ols("hill ~ (x + I(x ** 2)) * C(w)", frame).fit().plot("x", by="w").axes
+    (ax,) = md.ols("hill ~ x * C(w) + I(x ** 2)", frame).fit().plot("x", by="w").axes
     assert len(drawn(ax, "turn")) == 5
     assert legend(ax)[5:] == ["maximum, 95% CI shape test on all rows: inverted U"]

@@ -99,6 +99,10 @@ def test_select_axes_finds_the_imaginary_variable(exhaustive):
     assert "optimistic" in str(best.summary())
 
 
+def test_select_axes_leaves_out_models_that_fit_anything():
+    assert md.select_axes("y ~ x1 + x2", DATA.head(6)).table.k.max() == 4
+
+
 def test_select_axes_uses_one_set_of_rows_and_says_it_is_optimistic():
     data = DATA.assign(x2=DATA.x2.mask(DATA.index < 5))
     selection = md.select_axes("y ~ x1 + x2", data, covariates="z")
