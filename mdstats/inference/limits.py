@@ -28,7 +28,7 @@ def confidence_limit(
             rise = value - statistic(inner * step) if inner > _FAR else np.inf
             if outer >= 2.9 * inner and rise < 0.5 * (critical - value):
                 return unreached
-            growth = 3.0 if outer > _FAR else np.clip(1.05 * critical / max(value, 1e-9), 1.2, 3)
+            growth = 3.0 if outer > _FAR else np.clip(1.02 * critical / max(value, 1e-9), 1.2, 3)
             inner, outer = outer, outer * float(growth)
         else:
             barred, unreached = outer, np.nan if np.isnan(value) else unreached
@@ -38,20 +38,28 @@ def confidence_limit(
 
     def excess(distance: float) -> float:
         value = statistic(distance * step) if distance else 0.0
-        return float(np.nan_to_num(value, nan=critical, posinf=1e6, neginf=0.0)) - critical
+        miss = float(np.nan_to_num(value, nan=critical, posinf=1e6, neginf=0.0)) - critical
+        return 0.0 if abs(miss) < 1e-6 else miss  # each value costs a fit
 
-    return float(brentq(excess, inner, outer, xtol=1e-7, rtol=1e-7)) * step
+    return float(brentq(excess, inner, outer, xtol=1e-6, rtol=1e-6)) * step
 
 
 class WarmStarts:
-    """Runs each restricted fit from the nearest one that lies between it and the estimate."""
+    """Starts each restricted fit on the line through the two nearest on its side."""
 
     def __init__(self, start: Array, solve: Callable[[float, Array], tuple[float, Array]]) -> None:
         self._solve, self._points = solve, {0.0: start}
 
     def loss(self, change: float) -> float:
-        between = [known for known in self._points if 0 <= known * change <= change * change]
-        loss, point = self._solve(change, self._points[max(between, key=abs) if change else 0.0])
-        if np.isfinite(loss):
-            self._points[change] = point
+        known = [other for other in self._points if other * change >= 0]
+        near, *others = sorted(known, key=lambda other: abs(other - change))
+        starts = [self._points[near]]
+        if others and abs(change - near) <= 1.5 * abs(others[0] - near):
+            slope = (self._points[others[0]] - starts[0]) / (others[0] - near)
+            starts.insert(0, starts[0] + slope * (change - near))
+        for start in starts:
+            loss, point = self._solve(change, start)
+            if np.isfinite(loss):
+                self._points[change] = point
+                break
         return loss

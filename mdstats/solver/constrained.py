@@ -11,7 +11,7 @@ import numpy as np
 
 from mdstats import mean
 from mdstats._typing import Array
-from mdstats.solver.candidates import Candidate
+from mdstats.solver.candidates import Candidate, tolerance
 from mdstats.solver.charts import Polynomial
 from mdstats.solver.closure import settle
 from mdstats.solver.data import Data, Sums
@@ -22,8 +22,8 @@ from mdstats.solver.newton import minimise
 from mdstats.solver.objective import Objective, ScoreObjective
 from mdstats.solver.solve import Problem, converter, with_entries
 
-_STIFFNESS = 1e5  # per row, for a restriction of unit length
-_RELINEARISATIONS = 12
+_STIFFNESS = 1e4  # per row, for a restriction of unit length
+_RELINEARISATIONS, _MOST_SPELLS = 12, 5
 
 
 def _penalised(sums: Sums, miss: Array, slope: Array, stiffness: float) -> Sums:
@@ -42,6 +42,7 @@ class _Linear(Objective):
     rows: Array
     targets: Array
     stiffness: float
+    restricted = True
 
     @cached_property
     def _lifting(self) -> Lifting | None:
@@ -62,6 +63,7 @@ class _Level(ScoreObjective):
     probe: Array
     signs: Array
     stiffness: float
+    restricted = True
 
     def miss(self, theta: Array) -> Array:
         f = mean.radicand(self.data.form, self.coefficients(theta), self.probe).value
@@ -81,9 +83,16 @@ class _Level(ScoreObjective):
 def _least_loss(
     objective: _Linear | _Level, theta: Array, held: Array | None = None
 ) -> tuple[float, Array]:
-    found = minimise(objective, theta[None], held=held, precision=1e-10)
-    correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
-    return float(found.loss[0] + correction), found.theta[0]
+    """NaN if the loss is still falling, since too high a loss would make an interval too short."""
+    before = np.inf
+    for _ in range(_MOST_SPELLS):
+        found = minimise(objective, theta[None], held=held, precision=1e-10, iterations=100)
+        correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
+        loss, theta = float(found.loss[0] + correction), found.theta[0]
+        if found.converged[0] or not before - loss > 10 * tolerance(loss, objective.data):
+            return loss, theta
+        before = loss
+    return np.nan, theta
 
 
 def with_equal_radicand(

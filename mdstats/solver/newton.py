@@ -194,7 +194,7 @@ def _bent(objective: Objective, batch: _Batch, local: Local, step: _Step, length
     """The end of a step, corrected for the gradient that the chart's curvature adds over it."""
     theta = batch.theta + (step.vectors @ lengths[:, :, None])[:, :, 0] * batch.free
     limit = 0.5 * np.abs(lengths).max(axis=1, keepdims=True)
-    bends = 2 if batch.wary.any() else int(limit.max() > 1e-3)
+    bends = 2 if objective.restricted or batch.wary.any() else int(limit.max() > 1e-3)
     if bends:
         straight = theta
         aim = local.working + (local.jacobian @ (theta - batch.theta)[:, :, None])[:, :, 0]

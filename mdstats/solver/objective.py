@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,9 @@ class Objective:
     data: Data
     polynomial: Polynomial
     walled: bool  # f can be negative, so a barrier softens f = 0; otherwise a lift does
+    restricted: ClassVar[bool] = (
+        False  # a stiff penalty punishes any straying from the chart's bend
+    )
 
     @cached_property
     def _lifting(self) -> Lifting | None:

@@ -26,6 +26,7 @@ def statistic(fit, data, name, value):
         ("y ~ real(x1) + imag(x2) + z", adjusted),
         ("y ~ real(x1) + real(x2)", correlated),
         ("y ~ real(x1 + x3) + imag(x2)", mixed),
+        ("y ~ real(1) + imag(x1) + imag(x2)", lambda d: np.sqrt(1600 - correlated(d) ** 2)),
     ],
 )
 def test_limits_are_where_the_profile_reaches_the_critical_value(formula, mean):

@@ -73,7 +73,7 @@ def _first_paper(samples: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=4000, help="per scenario")
+    parser.add_argument("--samples", type=int, default=3000, help="per scenario")
     samples = parser.parse_args().samples
     sections = {
         "Coverage of 95% intervals, in percent": _coverage,
