@@ -12,15 +12,20 @@ _FAR, _FARTHEST = 10.0, 1e5  # standard errors
 
 
 def confidence_limit(
-    statistic: Callable[[float], float], step: float, critical: float, room: float = np.inf
+    statistic: Callable[[float], float],
+    step: float,
+    critical: float,
+    room: float = np.inf,
+    far: float = np.inf,
 ) -> float:
     """How far from the estimate ``statistic``, a t value, first reaches ``critical``.
 
     ``step`` is a signed standard error. The search stays within ``room``, and gives that if the
-    test never rejects. A statistic of -inf also marks the end of the room; NaN marks a failure.
+    test does not reject up to there or to ``far``.
+    A statistic of -inf also marks the end of the room; NaN marks a failure.
     """
     statistic = cache(statistic)
-    inner, outer, end = 0.0, 0.5 * critical, min(room / abs(step), _FARTHEST)
+    inner, outer, end = 0.0, 0.5 * critical, min(min(room, far) / abs(step), _FARTHEST)
     barred, unreached = np.inf, float(np.copysign(room, step))
     while not (value := statistic((outer := min(outer, end)) * step)) >= critical:
         if np.isfinite(value):
@@ -32,7 +37,7 @@ def confidence_limit(
             inner, outer = outer, outer * float(growth)
         else:
             barred, unreached = outer, np.nan if np.isnan(value) else unreached
-        if inner >= end or barred - inner < 1e-3 * max(inner, 1.0):
+        if inner >= end or barred - inner < 1e-2 * max(inner, 1.0):
             return unreached
         outer = min(outer, (inner + barred) / 2)
 
@@ -47,10 +52,24 @@ def confidence_limit(
 class WarmStarts:
     """Starts each restricted fit on the line through the two nearest on its side."""
 
-    def __init__(self, start: Array, solve: Callable[[float, Array], tuple[float, Array]]) -> None:
-        self._solve, self._points = solve, {0.0: start}
+    def __init__(
+        self,
+        start: Array,
+        solve: Callable[[float, Array], tuple[float, Array]],
+        stride: Callable[[float], float] = lambda change: np.inf,
+    ) -> None:
+        """``stride`` is how far the path can be followed in one fit, from a given change."""
+        self._solve, self._stride, self._points = solve, stride, {0.0: start}
 
     def loss(self, change: float) -> float:
+        near = min((c for c in self._points if c * change >= 0), key=lambda c: abs(c - change))
+        while abs(change - near) > (stride := self._stride(near)):
+            near += np.copysign(stride, change - near)
+            if not np.isfinite(loss := self._fit(near)):
+                return loss
+        return self._fit(change)
+
+    def _fit(self, change: float) -> float:
         known = [other for other in self._points if other * change >= 0]
         near, *others = sorted(known, key=lambda other: abs(other - change))
         starts = [self._points[near]]

@@ -1,6 +1,7 @@
 """Profile likelihoods of single parameters."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from mdstats.covariance import critical_value, inverse
 from mdstats.fitted import Fit
 from mdstats.inference.limits import WarmStarts, confidence_limit
 from mdstats.solver.constrained import ChartProfile, NaturalProfile, natural_profile
+
+_LONG = 30.0
 
 
 def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
@@ -25,8 +28,13 @@ def signed_root(fit: Fit, ssr: float, ratio: float) -> float:
     return float(np.sqrt(np.maximum(ssr - fit.solution.ssr, 0.0) / (fit.scale * ratio)))
 
 
-def _profile(fit: Fit, position: int) -> tuple[Callable[[float], float], float]:
-    """The t value as a function of the change in a parameter, and a standard error to step by."""
+def _profile(
+    fit: Fit, position: int, accepted: float = 0.0
+) -> tuple[Callable[[float], float], float]:
+    """The t value as a function of the change in a parameter, and a standard error to step by.
+
+    A value under ``accepted`` may be overstated, which saves time where only a limit is wanted.
+    """
     study, solution = fit.study, fit.solution
     problem, ratio = study.problem, variance_ratio(fit, solution.sensitivity[position])
     profile: ChartProfile | NaturalProfile
@@ -36,7 +44,13 @@ def _profile(fit: Fit, position: int) -> tuple[Callable[[float], float], float]:
         profile = ChartProfile(problem, fit.optimum, position)
     else:
         scale, profile = 1.0, natural_profile(study.natural, solution.params, position)
-    starts, unit = WarmStarts(profile.start, profile.least_loss), problem.ssr_unit * scale**2
+
+    def stride(change: float) -> float:
+        return float(0.4 * abs(solution.params[position] + change) + 0.2 * solution.units[position])
+
+    unit = problem.ssr_unit * scale**2
+    low = (solution.ssr + accepted**2 * fit.scale * ratio) / unit
+    starts = WarmStarts(profile.start, partial(profile.least_loss, low=low), stride)
     return lambda change: signed_root(fit, unit * starts.loss(change), ratio), fit.bse[position]
 
 
@@ -56,11 +70,30 @@ def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
     params = fit.solution.params
     intervals = np.where(fit.regular, params, np.nan)[:, None].repeat(2, axis=1)
     for position in np.flatnonzero((fit.bse > 0) & (not fit.exact)).tolist():
-        statistic, step = _profile(fit, position)
-        down, up = _room(fit, position)
-        intervals[position, 0] += confidence_limit(statistic, -step, critical, down)
-        intervals[position, 1] += confidence_limit(statistic, step, critical, up)
+        statistic, step = _profile(fit, position, 0.95 * critical)
+        intervals[position] += [
+            _limit(fit, position, statistic, side * step, critical) for side in (-1, 1)
+        ]
+        # Negating an axis changes nothing, so a slope that can reach 0 has a symmetric interval.
+        inner = int(params[position] < 0)
+        on_axis = position < fit.study.specification.spans[-2].start
+        if (
+            on_axis
+            and np.isnan(intervals[position, inner])
+            and statistic(-0.95 * params[position]) < critical
+        ):
+            intervals[position, inner] = -intervals[position, 1 - inner]
     return intervals
+
+
+def _limit(
+    fit: Fit, position: int, statistic: Callable[[float], float], step: float, critical: float
+) -> float:
+    value, far = fit.solution.params[position], np.inf
+    if position < fit.study.specification.spans[-2].start:
+        # An axis this long is within a thousandth of its limit, so the profile rises no further.
+        far = max(_LONG * fit.solution.units[position], 1.5 * abs(value)) - np.sign(step) * value
+    return confidence_limit(statistic, step, critical, _room(fit, position)[int(step > 0)], far)
 
 
 @one_thread()
@@ -73,8 +106,8 @@ def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) ->
         raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
     statistic, step = _profile(fit, position)
     critical, found = critical_value(alpha / 5, fit.df_tests), {0.0: 0.0}
-    for sign, room in zip((-1, 1), _room(fit, position), strict=True):
-        reach = min(abs(confidence_limit(statistic, sign * step, critical, room)), 12 * step)
+    for sign in (-1, 1):
+        reach = np.fmin(abs(_limit(fit, position, statistic, sign * step, critical)), 12 * step)
         for change in sign * np.linspace(0, reach, points + 1)[1:]:
             found[change] = sign * statistic(change)
     changes = np.array(sorted(found))

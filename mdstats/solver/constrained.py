@@ -5,7 +5,6 @@ multiplier's term to the loss leaves an error of second order.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,82 +13,102 @@ from mdstats._typing import Array
 from mdstats.solver.candidates import Candidate, tolerance
 from mdstats.solver.charts import Polynomial
 from mdstats.solver.closure import settle
-from mdstats.solver.data import Data, Sums
+from mdstats.solver.data import Data
 from mdstats.solver.intercept import Scaled
-from mdstats.solver.lifting import Lifting
 from mdstats.solver.natural import Natural
 from mdstats.solver.newton import minimise
-from mdstats.solver.objective import Objective, ScoreObjective
+from mdstats.solver.objective import Local, Objective, ScoreObjective
 from mdstats.solver.solve import Problem, converter, with_entries
 
 _STIFFNESS = 1e4  # per row, for a restriction of unit length
-_RELINEARISATIONS, _MOST_SPELLS = 12, 5
-
-
-def _penalised(sums: Sums, miss: Array, slope: Array, stiffness: float) -> Sums:
-    """``miss`` is (members, restrictions), and ``slope`` its derivative."""
-    return sums._replace(
-        barrier=sums.barrier + 0.5 * stiffness * (miss * miss).sum(axis=1),
-        gradient=sums.gradient + stiffness * (miss[:, None] @ slope)[:, 0],
-        hessian=sums.hessian + stiffness * slope.swapaxes(-1, -2) @ slope,
-    )
+_RELINEARISATIONS, _MOST_SPELLS = 12, 4
 
 
 @dataclass(frozen=True, eq=False)
-class _Linear(Objective):
+class _Restricted(Objective):
+    """The misses follow the working coefficients, so that the bend corrects for them too."""
+
+    stiffness: float
+    restricted = True
+
+    def miss(self, theta: Array) -> Array:
+        return self._miss(self.coefficients(theta))[0]
+
+    def _miss(self, coefs: Array) -> tuple[Array, Array]:
+        """(1, restrictions), and its derivative in the coefficients."""
+        raise NotImplementedError
+
+    def _miss_curvature(self, coefs: Array, pull: Array) -> Array:
+        return np.zeros((1, coefs.shape[1], coefs.shape[1]))
+
+    def working(self, theta: Array) -> Array:
+        return np.concatenate([super().working(theta), self.miss(theta)], axis=1)
+
+    def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
+        local, coefs = super().__call__(theta, members, softness), self.coefficients(theta)
+        (miss, slope), inner = self._miss(coefs), self.jacobian(theta)
+        jacobian, pull, size = slope @ inner, self.stiffness * miss, self.polynomial.size
+        stiffness = self.stiffness * jacobian.swapaxes(1, 2)
+        hessian = local.hessian + stiffness @ jacobian
+        hessian += inner.swapaxes(1, 2) @ self._miss_curvature(coefs, pull) @ inner
+        entries = (pull @ slope)[:, : self.data.form.n_pairs]
+        hessian[:, :size, :size] += self.polynomial.expand(theta).curvature(entries)
+        return local._replace(
+            value=local.value + 0.5 * (pull * miss).sum(axis=1),
+            gradient=local.gradient + pull @ jacobian[0],
+            hessian=hessian,
+            working=np.concatenate([local.working, miss], axis=1),
+            jacobian=np.concatenate([local.jacobian, jacobian], axis=1),
+            stiffness=np.concatenate([local.stiffness, stiffness], axis=2),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Linear(_Restricted):
     """``rows @ coefs = targets``."""
 
     rows: Array
     targets: Array
-    stiffness: float
-    restricted = True
 
-    @cached_property
-    def _lifting(self) -> Lifting | None:
-        return None
-
-    def miss(self, theta: Array) -> Array:
-        return np.asarray(self.working(theta) @ self.rows.T - self.targets)
-
-    def sums(self, data: Data, working: Array, members: Array, softness: Array | None) -> Sums:
-        sums = super().sums(data, working, members, softness)
-        return _penalised(sums, working @ self.rows.T - self.targets, self.rows, self.stiffness)
+    def _miss(self, coefs: Array) -> tuple[Array, Array]:
+        return coefs @ self.rows.T - self.targets, self.rows
 
 
 @dataclass(frozen=True, eq=False)
-class _Level(ScoreObjective):
+class _Level(_Restricted, ScoreObjective):
     """``f(probe) @ signs = 0``."""
 
     probe: Array
     signs: Array
-    stiffness: float
-    restricted = True
 
-    def miss(self, theta: Array) -> Array:
-        f = mean.radicand(self.data.form, self.coefficients(theta), self.probe).value
-        return np.asarray(f @ self.signs)
+    def _miss(self, coefs: Array) -> tuple[Array, Array]:
+        f, gradient = mean.radicand(self.data.form, coefs, self.probe)
+        slope = np.zeros_like(coefs)
+        slope[:, : self.data.form.n_inside] = gradient @ self.signs
+        return (f @ self.signs)[:, None], slope
 
-    def sums(self, data: Data, working: Array, members: Array, softness: Array | None) -> Sums:
-        sums, form = super().sums(data, working, members, softness), data.form
-        f, gradient = mean.radicand(form, working, self.probe)
-        miss, slope = (f @ self.signs)[:, None], np.zeros_like(working)
-        slope[:, : form.n_inside] = gradient @ self.signs
-        pull = self.stiffness * miss * self.signs
-        curvature = mean.inside_derivatives(form, working, self.probe, gradient, pull, 0 * pull)[1]
-        sums.hessian[:, : form.n_inside, : form.n_inside] += curvature
-        return _penalised(sums, miss, slope[:, None], self.stiffness)
+    def _miss_curvature(self, coefs: Array, pull: Array) -> Array:
+        form, first = self.data.form, pull * self.signs
+        gradient = mean.radicand(form, coefs, self.probe).gradient
+        inside = mean.inside_derivatives(form, coefs, self.probe, gradient, first, 0 * first)[1]
+        outside = (0, coefs.shape[1] - form.n_inside)
+        return np.pad(inside, ((0, 0), outside, outside))
 
 
 def _least_loss(
-    objective: _Linear | _Level, theta: Array, held: Array | None = None
+    objective: _Restricted, theta: Array, held: Array | None, low: float = 0.0
 ) -> tuple[float, Array]:
-    """NaN if the loss is still falling, since too high a loss would make an interval too short."""
+    """NaN if the loss is still falling, since too high a loss would make an interval too short.
+
+    A loss under ``low`` is too small to reject, and need not be the least.
+    """
     before = np.inf
     for _ in range(_MOST_SPELLS):
-        found = minimise(objective, theta[None], held=held, precision=1e-10, iterations=100)
+        found = minimise(objective, theta[None], held=held, precision=1e-10, iterations=50)
         correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
         loss, theta = float(found.loss[0] + correction), found.theta[0]
-        if found.converged[0] or not before - loss > 10 * tolerance(loss, objective.data):
+        settled = found.converged[0] or not before - loss > 5 * tolerance(loss, objective.data)
+        if settled or loss < low:
             return loss, theta
         before = loss
     return np.nan, theta
@@ -102,7 +121,7 @@ def with_equal_radicand(
     signs = np.array([1.0, -1.0])
     signs /= np.linalg.norm(mean.radicand(data.form, best.coefs[None], probe).gradient @ signs)
     stiffness = _STIFFNESS * data.n_rows
-    objective = _Level(data, best.chart.polynomial, best.structure.mixed, probe, signs, stiffness)
+    objective = _Level(data, best.chart.polynomial, best.structure.mixed, stiffness, probe, signs)
     return _least_loss(objective, theta, best.held)
 
 
@@ -117,14 +136,17 @@ class NaturalProfile:
     targets: Array
     start: Array
 
-    def least_loss(self, change: float, theta: Array) -> tuple[float, Array]:
+    def least_loss(self, change: float, theta: Array, low: float) -> tuple[float, Array]:
         """With the parameter moved by ``change`` from its estimate, starting from ``theta``."""
         lengths = np.linalg.norm(self.rows, axis=1)
         targets = np.append(self.targets[:-1], self.targets[-1] + change) / lengths
         stiffness = _STIFFNESS * self.data.n_rows * (1 + float(theta @ theta))
         rows = self.rows / lengths[:, None]
         return _least_loss(
-            _Linear(self.data, self.polynomial, self.walled, rows, targets, stiffness), theta
+            _Linear(self.data, self.polynomial, self.walled, stiffness, rows, targets),
+            theta,
+            None,
+            low,
         )
 
 
@@ -143,20 +165,22 @@ class ChartProfile:
     def start(self) -> Array:
         return self.found.best.theta
 
-    def least_loss(self, change: float, theta: Array) -> tuple[float, Array]:
+    def least_loss(self, change: float, theta: Array, low: float) -> tuple[float, Array]:
         best, data = self.found.best, self.found.data
         target, loss = self._linearised(best.theta)[0] + change, np.nan
         for _ in range(_RELINEARISATIONS):
             value, row, coefs = self._linearised(theta)
             if abs(value - target) <= 1e-4 * abs(change) and not np.isnan(loss):
                 return loss, theta
-            row = row[None] / (length := np.linalg.norm(row))
+            if not (length := np.linalg.norm(row)) > 0:
+                break
+            row = row[None] / length
             aim = row @ coefs + (target - value) / length
             stiffness = 10 * _STIFFNESS * data.n_rows
             objective = _Linear(
-                data, best.chart.polynomial, best.structure.mixed, row, aim, stiffness
+                data, best.chart.polynomial, best.structure.mixed, stiffness, row, aim
             )
-            loss, theta = _least_loss(objective, theta, best.held)
+            loss, theta = _least_loss(objective, theta, best.held, low)
         return np.nan, theta
 
     def _linearised(self, theta: Array) -> tuple[float, Array, Array]:

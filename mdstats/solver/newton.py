@@ -25,7 +25,7 @@ CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
 _SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
 _PATIENCE = 8
-_LAST_STEP = 1e-3
+_LAST_STEP, _STUCK = 1e-3, 1e-12
 
 
 class Minima(NamedTuple):
@@ -93,27 +93,14 @@ def minimise(
     )
     for iteration in range(iterations + 1):
         step = _newton_step(local, batch, n_rows, held is not None)
-        tolerance = precision * local.loss + _rounding(local.loss) + 1e-29 * n_rows
-        converged, softness = _progress(objective, local, batch, step.remaining, tolerance)
-        # When rounding rejects every step, what counts is how little there was left to gain.
-        stuck = batch.radius < 1e-12
-        converged |= stuck & (step.remaining + batch.softness <= 1e-4 * local.loss / n_rows)
-        converged &= local.value < np.inf
-        done = converged | stuck | (local.value == np.inf)
+        converged, softness = _progress(objective, local, batch, step.remaining, precision)
+        done = converged | (batch.radius < _STUCK) | (local.value == np.inf)
         if rivals and iteration >= _PATIENCE:
-            real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
-            lead = min(best, local.loss[real].min(initial=np.inf))
-            hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
-            done |= local.loss - hope > lead + 1e-3 * lead / n_rows
+            done |= _hopeless(objective, local, batch, step, best, iteration)
         if iteration == iterations:
             done[:] = True
         if done.any():
-            _record(found, batch, local, step, done, converged)
-            lifted = done & (batch.softness > _SOFTEST) & (not objective.walled)
-            if lifted.any():
-                # A lifted loss is not the model's, and must not be ranked as if it were.
-                members, least = batch.members[lifted], np.full(lifted.sum(), _SOFTEST)
-                found.loss[members] = objective(batch.theta[lifted], members, least).loss
+            _record(objective, found, batch, local, step, done, converged)
             if rivals and converged.any():
                 best = min(best, float(local.loss[converged].min()))
             if done.all() or best <= enough:
@@ -124,6 +111,17 @@ def minimise(
             step = _Step(*(part[kept] for part in step))
         local = _advance(objective, batch, local, step, softness)
     return found
+
+
+def _hopeless(
+    objective: Objective, local: Local, batch: _Batch, step: _Step, best: float, iteration: int
+) -> Array:
+    """Who trails by more than a generous multiple of what Newton's method expects to gain."""
+    n_rows = objective.data.n_rows
+    real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
+    lead = min(best, local.loss[real].min(initial=np.inf))
+    hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
+    return np.asarray(local.loss - hope > lead + 1e-3 * lead / n_rows)
 
 
 def _rounding(loss: Array) -> Array:
@@ -157,13 +155,16 @@ def _newton_step(local: Local, batch: _Batch, n_rows: int, masked: bool) -> _Ste
 
 
 def _progress(
-    objective: Objective, local: Local, batch: _Batch, remaining: Array, tolerance: Array
+    objective: Objective, local: Local, batch: _Batch, remaining: Array, precision: float
 ) -> tuple[Array, Array]:
     """Who has converged, and each member's softness for the next step."""
-    softness = batch.softness
+    softness, variance = batch.softness, 2 * local.loss / objective.data.n_rows
+    tolerance = precision * local.loss + _rounding(local.loss) + 1e-29 * objective.data.n_rows
+    # When rounding rejects every step, what counts is how little there was left to gain.
+    finished = (batch.radius < _STUCK) & (remaining + softness <= 5e-5 * variance)
+    inside = local.value < np.inf
     if not softness.any():
-        return remaining <= tolerance, softness
-    variance = 2 * local.loss / objective.data.n_rows
+        return inside & (finished | (remaining <= tolerance)), softness
     if objective.walled:
         last = (softness <= _SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
         settled = remaining <= softness
@@ -172,12 +173,18 @@ def _progress(
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
     harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
-    converged = last & (remaining <= tolerance + 1e-3 * softness)
-    return converged, np.where(settled, harder, softness)
+    finished |= last & (remaining <= tolerance + 1e-3 * softness)
+    return inside & finished, np.where(settled, harder, softness)
 
 
 def _record(
-    found: Minima, batch: _Batch, local: Local, step: _Step, done: Array, converged: Array
+    objective: Objective,
+    found: Minima,
+    batch: _Batch,
+    local: Local,
+    step: _Step,
+    done: Array,
+    converged: Array,
 ) -> None:
     # The last step is too small to need checking, except against the wall.
     take = converged & (local.lowest > NEAR_WALL) & (step.size < _LAST_STEP)
@@ -188,6 +195,11 @@ def _record(
     values = (theta, loss, converged, local.lowest, local.hessian, local.pull)
     for stored, value in zip(found, values, strict=True):
         stored[members] = value[done]
+    lifted = done & (batch.softness > _SOFTEST) & (not objective.walled)
+    if lifted.any():
+        # A lifted loss is not the model's, and must not be ranked as if it were.
+        members, least = batch.members[lifted], np.full(lifted.sum(), _SOFTEST)
+        found.loss[members] = objective(batch.theta[lifted], members, least).loss
 
 
 def _bent(objective: Objective, batch: _Batch, local: Local, step: _Step, lengths: Array) -> Array:
