@@ -16,8 +16,10 @@ from mdstats._typing import Array
 from mdstats.blocks import row_blocks
 from mdstats.mean import Form
 from mdstats.solver.candidates import Outcome, distinct
+from mdstats.solver.crossings import crossed
 from mdstats.solver.data import Data
 from mdstats.solver.lifting import lifting
+from mdstats.solver.newton import CLEAR_OF_WALL
 from mdstats.solver.relaxation import certified, relax
 from mdstats.solver.search import persevere, refine, search
 from mdstats.solver.starts import quadratic_guesses
@@ -25,6 +27,7 @@ from mdstats.solver.structure import Structure
 
 _FEWEST_ROWS, _ROWS_PER_COEFFICIENT = 1200, 40
 _MOST_MATCHED = 120  # products of columns
+_MOST_CROSSED_ROWS = 200_000
 _CONTENTION, _MOST_CONTENDERS = 1.01, 3
 
 
@@ -64,6 +67,9 @@ def search_through(structure: Structure, data: Data, sample: Data) -> Outcome:
     cutoff = _CONTENTION * found.candidates[0].loss
     contenders = [start for start in found.candidates[:_MOST_CONTENDERS] if start.loss <= cutoff]
     ends = distinct([refine(structure, data, start) for start in contenders], data)
+    if ends[0].lowest < CLEAR_OF_WALL and data.n_rows <= _MOST_CROSSED_ROWS:
+        # Which gap between rows is best for a V depends on rows that the sample may lack.
+        ends = distinct(ends + crossed(structure, data, ends[0], rng), data)
     return persevere(
         data, replace(found, candidates=ends, proved=certified(structure, data, ends[0]))
     )
