@@ -72,16 +72,17 @@ def _section(title: str, cases: list[Case], fits: list[md.MDVLMResults]) -> str:
     rows = []
     for name, sums in methods.items():
         gaps = _gaps(cases, sums, best)
-        rows.append((name, (gaps <= _RIGHT).sum(), (gaps > _WRONG).sum()))
+        failed = np.isinf(gaps).sum()
+        rows.append((name, (gaps <= _RIGHT).sum(), (gaps > _WRONG).sum() - failed, failed))
     statuses = [fit.status for fit in fits]
-    header = ("Method", f"Within {_RIGHT} AIC of the best", f"Over {_WRONG:g} AIC short, or failed")
+    header = ("Method", f"Within {_RIGHT} AIC of the best", f"Over {_WRONG:g} AIC short", "Failed")
     return (
         f"### {len(cases)} {title}\n\n{markdown(header, rows)}\n\n"
         f"mdstats beat the stored value by over {_RIGHT} AIC in "
         f"{(_gaps(cases, ours, known) < -_RIGHT).sum()} fits and proved "
         f"{sum(fit.proved_global for fit in fits)} global.\n{statuses.count('limit')} fits are "
-        f"limits and {statuses.count('boundary')} are on a boundary. The median fit used "
-        f"{np.median([fit.n_starts for fit in fits]):g} starts in its last stage."
+        f"limits and {statuses.count('boundary')} are on a boundary. The median number of starts "
+        f"in the deciding stage is {np.median([fit.n_starts for fit in fits]):g}."
     )
 
 
