@@ -1,6 +1,7 @@
 """Turn a column of any dtype into numbers or levels, and refuse what is neither."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -25,8 +26,13 @@ _NUMBER_KINDS: dict[str, ValueKind] = {
 }
 _DATES = ("M", "datetime64", "datetime", "date", "time", "period")
 _REFUSED = {
-    **dict.fromkeys(_DATES, "dates or times; convert them to numbers, such as days since a start"),
-    **dict.fromkeys(("m", "timedelta64", "timedelta"), "durations; convert them, as with .dt.days"),
+    **dict.fromkeys(
+        _DATES, "dates or times; convert them to days since a start, or use C() for a factor"
+    ),
+    **dict.fromkeys(
+        ("m", "timedelta64", "timedelta"),
+        "durations; convert them, as with .dt.days, or use C() for a factor",
+    ),
     **dict.fromkeys(("c", "complex"), "complex numbers; use their real and imaginary parts"),
 }
 # Text that was meant as a number, such as "1,5", "<0.1" or "12%".
@@ -65,9 +71,13 @@ def read_numbers(raw: Raw, what: str) -> np.ndarray:
 
 def read_values(raw: Raw, what: str) -> Column:
     """Numbers if the values are of a numeric type, and otherwise levels."""
-    kind = _NUMBER_KINDS.get(_type_of(raw, what))
+    found = _type_of(raw)
+    _check_type(found, what)
+    kind = _NUMBER_KINDS.get(found)
     if kind is None:
         column = read_levels(raw, what)
+        if column.kind == "text":
+            _check_type(_type_of_levels(column.levels or ()), what)
         if column.kind in ("float", "integer"):  # a dtype that hides it, such as Arrow's decimals
             return Column(column.kind, _parse_levels(column)[0].take(column.values))
         return column
@@ -88,7 +98,7 @@ def read_levels(raw: Raw, what: str) -> Column:
     if isinstance(raw, np.ndarray) and raw.dtype == bool:
         return Column("boolean", raw.astype(np.intp), (False, True))
     codes, levels = _factorize(raw, what)
-    level_type = _type_of(np.fromiter(levels, dtype=object), what)
+    level_type = _type_of_levels(levels)
     if level_type == "boolean":
         return Column("boolean", np.array([*levels, -1], dtype=np.intp)[codes], (False, True))
     return _without_blanks(_NUMBER_KINDS.get(level_type, "text"), codes, levels)
@@ -107,17 +117,23 @@ def check_finite(column: Column, what: str) -> None:
         )
 
 
-def _type_of(raw: Raw, what: str) -> str:
+def _type_of(raw: Raw) -> str:
     is_objects = isinstance(raw, np.ndarray) and raw.dtype == object
-    found = infer_dtype(raw, skipna=True) if is_objects else raw.dtype.kind
+    return infer_dtype(raw, skipna=True) if is_objects else raw.dtype.kind
+
+
+def _type_of_levels(levels: Iterable[Any]) -> str:
+    return _type_of(np.fromiter(levels, dtype=object))
+
+
+def _check_type(found: str, what: str) -> None:
     if found in _REFUSED:
         raise DataError(f"{what} holds {_REFUSED[found]}")
-    return found
 
 
 def _factorize(raw: Raw, what: str) -> tuple[np.ndarray, list[Any]]:
-    if raw.dtype.kind != "O":
-        _type_of(raw, what)
+    if isinstance(raw, np.ndarray) and raw.dtype.kind in "mM":
+        raw = pd.Index(raw)  # NumPy would list nanoseconds as plain integers
     try:
         codes, uniques = pd.factorize(raw)
     except (TypeError, NotImplementedError):

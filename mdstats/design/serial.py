@@ -7,6 +7,7 @@ import copy
 import math
 import sys
 from collections.abc import Callable
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from importlib import import_module
 from types import ModuleType
@@ -41,7 +42,15 @@ def dump(value: Any) -> Any:
     if kind is pd.Interval:
         return ["interval", dump(value.left), dump(value.right), value.closed]
     if kind is pd.Timestamp:
-        return ["timestamp", value.isoformat()]
+        return ["timestamp", value.isoformat(), zone_name(value.tz)]
+    if kind in (date, time, datetime):
+        return [kind.__name__, value.isoformat()]
+    if kind is pd.Period:
+        return ["period", value.ordinal, value.freqstr]
+    if kind is pd.Timedelta:
+        return ["duration", value.isoformat()]
+    if kind is timedelta:
+        return ["timedelta", value.days, value.seconds, value.microseconds]
     if isinstance(value, ModuleType) and value.__name__ != "__main__":
         return ["module", value.__name__]
     if callable(value):
@@ -68,6 +77,13 @@ def copied(value: Any) -> Any:
     if type(value).__module__.startswith("patsy."):  # its contrasts refuse to be copied whole
         return _load_patsy(type(value), copy.deepcopy(vars(value)))
     return copy.deepcopy(value)
+
+
+def zone_name(zone: tzinfo | None) -> str | None:
+    """A name that pandas reads as ``zone``, if it has one."""
+    if isinstance(zone, timezone):
+        return str(zone)
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, or pytz's
 
 
 def _dump_numpy(value: Any) -> list[Any]:
@@ -115,7 +131,11 @@ _LOADERS: dict[str, Callable[..., Any]] = {
     "bytes": bytes.fromhex,
     "range": range,
     "interval": pd.Interval,
-    "timestamp": pd.Timestamp,
+    "timestamp": lambda text, zone: pd.Timestamp(text, tz=zone),
+    **{kind.__name__: kind.fromisoformat for kind in (date, time, datetime)},
+    "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+    "duration": pd.Timedelta,
+    "timedelta": timedelta,
     "array": _load_array,
     "module": import_module,
     "import": lambda module, name: getattr(import_module(module), name),

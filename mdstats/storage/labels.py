@@ -31,7 +31,8 @@ def _level_record(index: pd.Index) -> dict[str, Any]:
     if isinstance(index, pd.RangeIndex):
         return record | {"range": [index.start, index.stop, index.step]}
     if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        return record | {"utc": index.tz_convert(None).to_numpy(), "zone": str(index.tz)}
+        zone = serial.zone_name(index.tz) or "UTC"
+        return record | {"utc": index.tz_convert(None).to_numpy(), "zone": zone}
     if isinstance(index, pd.PeriodIndex):
         return record | {"ordinals": index.asi8, "period": index.freqstr}
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "biufmM":

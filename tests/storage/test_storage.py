@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+from datetime import time
 from io import BytesIO
 from pathlib import Path
 
@@ -177,3 +178,36 @@ def test_the_committed_file_of_format_1_opens_whole():
     assert_allclose(fit.resid @ (fit.resid * DATA.w), fit.ssr, rtol=1e-9)
     assert f"{expected['aic']:.2f}" in str(fit.summary())
     assert fit.turning_point("x2").estimate == pytest.approx(expected["turning_point"])
+
+
+DAYS = pd.Series(pd.to_datetime(40 * (np.arange(300) % 3), unit="D"), index=DATA.index)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        DAYS,
+        DAYS.dt.tz_localize("Asia/Seoul"),
+        DAYS.dt.tz_localize("+09:00"),
+        DAYS.dt.date,
+        DAYS.dt.to_period("M"),
+        DAYS - DAYS.min(),
+        DAYS.map(lambda day: time(day.month)),
+        DAYS.astype("date32[pyarrow]"),
+    ],
+    ids=lambda days: str(days.dtype),
+)
+def test_dates_as_levels(days):
+    data, formula = DATA.assign(day=days), "y ~ real(x1) + imag(x2) + C(day)"
+    fit = md.mdvlm(formula, data).fit()
+    numbered = md.mdvlm(formula, DATA.assign(day=DAYS.dt.month)).fit()
+    assert_allclose(fit.params, numbered.params)
+    again = reloaded(fit)
+    assert str(again.summary()) == str(fit.summary())
+    assert_allclose(again.predict(data[::-1]), numbered.fittedvalues[::-1])
+
+
+def test_row_labels_in_a_zone_without_a_name_keep_their_instants():
+    index = pd.date_range("2020-01-01", periods=300, tz="dateutil/Asia/Seoul")
+    found = reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index
+    assert (found == index).all()
