@@ -71,6 +71,11 @@ class Encoder:
         """The levels of a factor of the formula, such as ``C(site)``."""
         return self._factors[factor].levels or ()
 
+    def reads_as_factor(self, variable: str) -> bool:
+        """Whether any term takes ``variable`` as the argument of ``C()``."""
+        inputs = (ref for factor in self._factors.values() for ref in factor.program.inputs)
+        return any(ref.name == variable and ref.role == "factor" for ref in inputs)
+
     def constants(self) -> dict[str, Any]:
         """The names in the formula that are not variables, with the values that they had."""
         programs = [factor.program for factor in self._factors.values()]

@@ -19,6 +19,7 @@ from mdstats.inference.reference import (
     as_columns,
     check_variable,
     neighbours,
+    observed_values,
     read_at,
     starts_vertically,
     without_jumps,
@@ -164,14 +165,14 @@ def _slope(fit: Fit, rows: _Rows, name: str) -> tuple[float, float]:
 
 
 def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[float, float]]]:
-    study, levels = fit.study, fit.study.encoder.variables[name].levels
-    if levels is not None:
+    observed = observed_values(fit.study, name)
+    if isinstance(observed, pd.Categorical):
+        levels = fit.study.encoder.variables[name].levels or observed.categories
         base = rows.columns({name: levels[0]})
         for level in levels[1:]:
             other = rows.columns({name: level})
             yield f"{name}[T.{level}]", _difference(fit, other, base, rows.weights)
         return
-    observed = study.design.variables[name]
     low, high = observed.min(), observed.max()
     if low < high and ((observed == low) | (observed == high)).all():
         # Two values show no slope between them, only a difference.

@@ -21,11 +21,23 @@ def check_variable(study: Study, name: str) -> None:
         )
 
 
-def numeric_values(study: Study, name: str) -> Array:
+def observed_values(study: Study, name: str) -> Any:
+    """A variable's fitted rows: an array or, if it has only certain values, a Categorical.
+
+    In ``C(dose) + age:dose`` the dose is a number, but the model has no value between two doses.
+    """
     check_variable(study, name)
-    if study.encoder.variables[name].levels is not None:
+    values, info = study.design.variables[name], study.encoder.variables[name]
+    if info.levels is None and study.encoder.reads_as_factor(name):
+        return pd.Categorical(values.astype(np.int64) if info.kind == "integer" else values)
+    return values
+
+
+def numeric_values(study: Study, name: str) -> Array:
+    values = observed_values(study, name)
+    if isinstance(values, pd.Categorical):
         raise DataError(f"{name!r} is a factor, so it has no curve; compare levels with contrast()")
-    return np.asarray(study.design.variables[name])
+    return np.asarray(values)
 
 
 def read_at(study: Study, at: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -64,11 +76,12 @@ class AverageRow:
             np.average(block, axis=1, weights=weights) if len(block) else block[:, 0]
             for block in study.design.columns
         ]
+        observed = {name: observed_values(study, name) for name in study.design.variables}
         self.typical = {
             name: values.categories[np.bincount(values.codes, weights).argmax()]
             if isinstance(values, pd.Categorical)
             else float(np.average(values, weights=weights))
-            for name, values in study.design.variables.items()
+            for name, values in observed.items()
         } | self._at
 
     def columns(self, values: Mapping[str, Any]) -> Columns:

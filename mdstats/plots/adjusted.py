@@ -11,7 +11,7 @@ from mdstats._typing import Array
 from mdstats.design.layout import Columns
 from mdstats.fitted import Fit, standard_errors
 from mdstats.inference.prediction import mean_and_variance
-from mdstats.inference.reference import AverageRow, check_variable, read_at
+from mdstats.inference.reference import AverageRow, observed_values, read_at
 from mdstats.plots.text import shown
 
 _GRID = 401
@@ -40,7 +40,7 @@ class Group:
 
 
 def sweep(fit: Fit, name: str) -> Sweep:
-    observed = _observed(fit, name)
+    observed = observed_values(fit.study, name)
     if isinstance(observed, pd.Categorical):
         levels, places = list(observed.categories), observed.codes.astype(float)
         return Sweep(name, observed, places, np.arange(len(levels), dtype=float), levels)
@@ -50,11 +50,6 @@ def sweep(fit: Fit, name: str) -> Sweep:
         levels, places = sorted({low, high}), (observed > low).astype(float)
         return Sweep(name, observed, places, np.arange(len(levels), dtype=float), levels)
     return Sweep(name, observed, observed, np.linspace(low, high, _GRID), None)
-
-
-def _observed(fit: Fit, name: str) -> Any:
-    check_variable(fit.study, name)
-    return fit.study.design.variables[name]
 
 
 def held(fit: Fit, at: Mapping[str, Any] | None, *drawn: str | None) -> dict[str, Any]:
@@ -70,7 +65,7 @@ def held(fit: Fit, at: Mapping[str, Any] | None, *drawn: str | None) -> dict[str
 def groups(fit: Fit, by: str | None, at: dict[str, Any]) -> list[Group]:
     if by is None:
         return [Group("fitted mean", at, slice(None))]
-    values, codes = _divided(_observed(fit, by), fit.study.weights)
+    values, codes = _divided(observed_values(fit.study, by), fit.study.weights)
     if len(values) > _MOST_GROUPS:
         raise ValueError(
             f"{by!r} has {len(values)} levels, and more than {_MOST_GROUPS} curves cannot be told "

@@ -123,3 +123,14 @@ def test_prediction_keeps_the_index_and_missing_rows():
     variance = ((jacobian @ FIT.cov_params().to_numpy()) * jacobian).sum(axis=1)
     assert_allclose(table.mean_se.dropna(), np.sqrt(variance), rtol=1e-6)
     assert (table.obs_ci_upper > table.mean_ci_upper).sum() == 3
+
+
+def test_a_number_that_is_also_a_factor_keeps_to_its_levels():
+    data = DATA.assign(dose=np.minimum(np.arange(len(DATA)) % 4, 2))
+    fit = md.mdvlm("y ~ real(x1) + imag(x2) + C(dose) + z:dose", data).fit()
+    change = fit.predict(data.assign(dose=2)) - fit.predict(data.assign(dose=0))
+    assert fit.get_margeff().margeff["dose[T.2]"] == pytest.approx(change.mean())
+    assert fit.contrast("z", 1, 0).estimate == pytest.approx(2 * fit.params["z:dose"])
+    assert fit.turning_point("x2").kind == "maximum"
+    with pytest.raises(md.DataError, match="'dose' is a factor"):
+        fit.turning_point("dose")
