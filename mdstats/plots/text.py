@@ -3,6 +3,7 @@
 import re
 import textwrap
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,9 @@ def _family_with(characters: frozenset[str], installed: tuple[tuple[str, str], .
 
 
 def shown(value: Any) -> str:
-    """A level as it is, and a number without needless digits."""
+    """A level as it is, and a number or a date without needless digits."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, float):
         return str(value)
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"

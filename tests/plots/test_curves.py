@@ -145,3 +145,9 @@ def test_many_turning_points_share_a_legend_entry(frame, drawn, legend):
     (ax,) = md.ols("hill ~ x * C(w) + I(x ** 2)", frame).fit().plot("x", by="w").axes
     assert len(drawn(ax, "turn")) == 5
     assert legend(ax)[5:] == ["maximum, 95% CI shape test on all rows: inverted U"]
+
+
+def test_days_are_labelled_without_a_time(frame):
+    days = frame.g.map({"a": "2020-01-01", "b": "2020-02-01"}).astype("datetime64[ns]")
+    (ax,) = md.ols("y ~ C(day)", frame.assign(day=days)).fit().plot("day").axes
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2020-01-01", "2020-02-01"]
