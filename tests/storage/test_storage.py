@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil.tz import tzoffset
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import adjusted, simulate, u_shape
 
@@ -208,6 +209,6 @@ def test_dates_as_levels(days):
 
 
 def test_row_labels_in_a_zone_without_a_name_keep_their_instants():
-    index = pd.date_range("2020-01-01", periods=300, tz="dateutil/Asia/Seoul")
+    index = pd.date_range("2020-01-01", periods=300, tz=tzoffset(None, 9 * 3600))
     found = reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index
     assert (found == index).all()
