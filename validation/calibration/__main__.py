@@ -46,12 +46,12 @@ def _coverage(samples: int) -> str:
 def _size(samples: int) -> str:
     rows = []
     studies = [
-        (size.rejected, "correlation 1", samples),
-        (size.rejected, "no association", samples),
-        (size.rejected_by_bootstrap, "no association", min(samples, 1000)),
+        (size.rejected, "correlation 1"),
+        (size.rejected, "no association"),
+        (size.rejected_by_bootstrap, "no association"),
     ]
-    for draw, null, count in studies:
-        rates = pd.concat([_average(draw, null, n, count) for n in _SIZES], axis=1)
+    for draw, null in studies:
+        rates = pd.concat([_average(draw, null, n, samples) for n in _SIZES], axis=1)
         rows += [(null, test, *(f"{r:.1%}" for r in row)) for test, row in rates.iterrows()]
     return markdown(("True null", "Test", *(f"n = {n}" for n in _SIZES)), rows)
 
@@ -82,9 +82,7 @@ def main() -> None:
         "The first paper's scenarios: mean RMSE / mean AIC": _first_paper,
     }
     tables = (f"## {title}\n\n{table(samples)}" for title, table in sections.items())
-    text = "\n\n".join(
-        [f"Each scenario has {samples:,} samples; the bootstrap test has at most 1,000.", *tables]
-    )
+    text = "\n\n".join([f"Each scenario has {samples:,} samples.", *tables])
     publish("calibration.md", "validation.calibration", text)
 
 
