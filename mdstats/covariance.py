@@ -43,9 +43,13 @@ class ErrorModel:
     def robust(self) -> bool:
         return self.kind not in ("nonrobust", "gauss-newton")
 
+    def finite_df(self, df_resid: float) -> float:
+        """Degrees of freedom of t and F tests, whatever ``use_t`` says."""
+        return self.group_df or df_resid
+
     def df(self, df_resid: float) -> float:
         """Degrees of freedom of t tests; infinite for normal ones."""
-        return (self.group_df or df_resid) if self.use_t else np.inf
+        return self.finite_df(df_resid) if self.use_t else np.inf
 
 
 def two_sided(statistic: Any, df: float) -> Any:
@@ -53,9 +57,13 @@ def two_sided(statistic: Any, df: float) -> Any:
     return 2 * (special.ndtr(size) if df == np.inf else special.stdtr(df, size))
 
 
-def critical_value(alpha: float, df: float) -> float:
+def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha is {alpha!r}; give a share such as 0.05 for 95% intervals")
+
+
+def critical_value(alpha: float, df: float) -> float:
+    check_alpha(alpha)
     return float(-(special.ndtri(alpha / 2) if df == np.inf else special.stdtrit(df, alpha / 2)))
 
 

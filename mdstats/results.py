@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from io import BytesIO
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,13 +41,8 @@ if TYPE_CHECKING:
 
 def _reading(path: str, convert: Any = lambda value: value) -> Any:
     """A read-only attribute, found at the dotted ``path`` from the results."""
-
-    def read(results: Any) -> Any:
-        for name in path.split("."):
-            results = getattr(results, name)
-        return convert(results)
-
-    return property(read)
+    read = attrgetter(path)
+    return property(lambda results: convert(read(results)))
 
 
 class MDVLMResults(LikelihoodModelResults):
@@ -107,7 +103,7 @@ class MDVLMResults(LikelihoodModelResults):
     n_missing = _reading("_fit.study.totals.n_missing")
     df_resid = _reading("_fit.df_resid")
     df_model = _reading("_fit.df_model")
-    df_resid_inference = _reading("_fit", lambda fit: fit.errors.group_df or fit.df_resid)
+    df_resid_inference = _reading("_fit", lambda fit: fit.errors.finite_df(fit.df_resid))
     k_constant = _reading("_fit.has_constant", int)
     llf = _reading("_fit.llf")
     aic = _reading("_fit.aic")

@@ -1,5 +1,6 @@
 """The bootstrap: by rows, by clusters, or by wild residuals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.covariance import critical_value, group_codes
+from mdstats.covariance import check_alpha, group_codes
 from mdstats.fitted import Fit
 from mdstats.progress import run_tasks
 from mdstats.solver import Problem
@@ -47,7 +48,7 @@ class Bootstrap:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Percentile intervals, in columns 0 and 1."""
-        critical_value(alpha, np.inf)
+        check_alpha(alpha)
         far = np.finfo(float).max / 4
         ends = self.params.clip(-far, far).quantile([alpha / 2, 1 - alpha / 2]).T
         return ends.mask(ends.abs() > 1e-6 * far, ends * np.inf).set_axis([0, 1], axis=1)
@@ -150,11 +151,8 @@ def bootstrap(
         raise ValueError('method="cluster" needs groups, as in groups="site"')
     draw = resampler(fit, method == "wild", codes)
     batch = int(np.clip(_BATCH_VALUES // len(draw.fitted), 1, _LARGEST_BATCH))
-    sizes = [min(batch, nrep - start) for start in range(0, nrep, batch)]
-    streams = np.random.default_rng(seed).spawn(len(sizes))
     shared = study.problem, fit.optimum, draw, _is_fragile(study.problem, draw)
-    tasks = [(*shared, stream, size) for stream, size in zip(streams, sizes, strict=True)]
-    parts = run_tasks(_replicates, tasks, "Bootstrap", n_jobs, progress, sizes)
+    parts = run_batches(_replicates, shared, nrep, batch, seed, n_jobs, progress)
     params, endless = (np.concatenate(part) for part in zip(*parts, strict=True))
     kept = ~np.isnan(params).any(axis=1)
     params[endless] = np.copysign(np.inf, params[endless])
@@ -166,6 +164,22 @@ def bootstrap(
         int((~kept).sum()),
         int(endless[kept].any(axis=1).sum()),
     )
+
+
+def run_batches(
+    function: Callable[..., Any],
+    shared: tuple[Any, ...],
+    count: int,
+    batch: int,
+    seed: Any,
+    n_jobs: int | None,
+    progress: bool,
+) -> list[Any]:
+    """``function(*shared, rng, size)`` for each batch, with a random stream of its own."""
+    sizes = [min(batch, count - start) for start in range(0, count, batch)]
+    streams = np.random.default_rng(seed).spawn(len(sizes))
+    tasks = [(*shared, stream, size) for stream, size in zip(streams, sizes, strict=True)]
+    return run_tasks(function, tasks, "Bootstrap", n_jobs, progress, sizes)
 
 
 def _is_fragile(problem: Problem, draw: Resampler) -> bool:

@@ -20,6 +20,7 @@ from mdstats.inference.reference import (
     check_variable,
     neighbours,
     observed_values,
+    only_extremes,
     read_at,
     starts_vertically,
     without_jumps,
@@ -174,7 +175,7 @@ def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[floa
             yield f"{name}[T.{level}]", _difference(fit, other, base, rows.weights)
         return
     low, high = observed.min(), observed.max()
-    if low < high and ((observed == low) | (observed == high)).all():
+    if low < high and only_extremes(observed):
         # Two values show no slope between them, only a difference.
         ends = rows.columns({name: high}), rows.columns({name: low})
         yield name, _difference(fit, *ends, rows.weights / (high - low))

@@ -36,7 +36,7 @@ def t_test(fit: Fit, restrictions: Any, cov_p: Any, use_t: bool | None) -> Contr
     errors = standard_errors(combination_covariance(fit, matrix, cov_p).diagonal())
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = (effect - values) / errors
-    df = fit.errors.group_df or fit.df_resid
+    df = fit.errors.finite_df(fit.df_resid)
     if fit.errors.use_t if use_t is None else use_t:
         result = ContrastResults(effect=effect, t=statistic, sd=errors, df_denom=df)
     else:
@@ -105,7 +105,7 @@ def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> Co
     effect = matrix @ fit.solution.params - values
     statistic, df = joint_statistic(effect, combination_covariance(fit, matrix, cov_p))
     if fit.errors.use_t if use_f is None else use_f:
-        df_denom = fit.errors.group_df or fit.df_resid
+        df_denom = fit.errors.finite_df(fit.df_resid)
         result = ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
     else:
         result = ContrastResults(

@@ -7,9 +7,8 @@ from numpy.random import Generator
 from scipy import special
 
 from mdstats.fitted import Fit, loglike
-from mdstats.inference.bootstrap import Resampler, check_count, fit_groups, resampler
+from mdstats.inference.bootstrap import Resampler, check_count, fit_groups, resampler, run_batches
 from mdstats.inference.sameness import Entry, check_comparable, entry
-from mdstats.progress import run_tasks
 from mdstats.solver import Problem, Specification
 from mdstats.solver.resample import least_ssr
 
@@ -96,10 +95,8 @@ def _bootstrap_pvalue(
     columns = tuple(np.ascontiguousarray(block[:, order]) for block in columns)
     smaller = study.prepare(specification, columns)
     draw = resampler(fit, True, fit_groups(fit), null[order])
-    sizes = [min(_BATCH, replicates - start) for start in range(0, replicates, _BATCH)]
-    streams = np.random.default_rng(seed).spawn(len(sizes))
-    tasks = [(study.problem, smaller, draw, *pair) for pair in zip(streams, sizes, strict=True)]
-    pairs = np.concatenate(run_tasks(_null_fits, tasks, "Bootstrap", n_jobs, True, sizes))
+    shared = study.problem, smaller, draw
+    pairs = np.concatenate(run_batches(_null_fits, shared, replicates, _BATCH, seed, n_jobs, True))
     ratios = np.array([2 * (loglike(study, big) - loglike(study, less)) for big, less in pairs])
     return float((1 + (ratios >= observed - 1e-6).sum()) / (1 + replicates))
 

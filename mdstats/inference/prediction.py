@@ -9,7 +9,7 @@ from statsmodels.regression.linear_model import PredictionResults
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import critical_value
+from mdstats.covariance import check_alpha
 from mdstats.design import Encoded
 from mdstats.errors import DataError, PredictionWarning
 from mdstats.fitted import Fit
@@ -21,7 +21,7 @@ class Prediction(PredictionResults):
     """statsmodels' predictions, which would give NaN for an ``alpha`` such as 95."""
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
-        critical_value(alpha, np.inf)
+        check_alpha(alpha)
         return np.asarray(super().conf_int(obs, alpha))
 
 

@@ -40,6 +40,11 @@ def numeric_values(study: Study, name: str) -> Array:
     return np.asarray(values)
 
 
+def only_extremes(observed: Array) -> bool:
+    """Whether every value is the least or the greatest, which says nothing of a curve between."""
+    return bool(((observed == observed.min()) | (observed == observed.max())).all())
+
+
 def read_at(study: Study, at: Mapping[str, Any] | None) -> dict[str, Any]:
     if at is not None and not isinstance(at, Mapping):
         raise ValueError(f'at is {at!r}; give values by variable, as in at={{"age": 50}}')

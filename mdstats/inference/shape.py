@@ -13,7 +13,7 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import ErrorModel, critical_value, two_sided
+from mdstats.covariance import ErrorModel, check_alpha, two_sided
 from mdstats.fitted import standard_errors
 from mdstats.inference import working
 from mdstats.inference.adjusters import adjusters
@@ -70,7 +70,7 @@ class ShapeTest:
 
 @one_thread()
 def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> ShapeTest:
-    critical_value(alpha, np.inf)
+    check_alpha(alpha)
     lines = _TwoLines(curve)
     inside = [point for point, _ in turns if curve.low < point < curve.high]
     split = lines.allowed(inside[0] if len(inside) == 1 else lines.parabola_vertex())

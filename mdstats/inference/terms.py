@@ -130,7 +130,5 @@ def overall_test(fit: Fit) -> Joint:
     if axes:
         tested.append(working.with_squares(np.concatenate(axes), crossed=True))
     result = working.regress(study, fit.errors, study.design.endog, np.concatenate(tested), ones)
-    df_denom = replace(fit.errors, use_t=True).df(
-        study.totals.nobs - len(ones) - len(result.effect)
-    )
+    df_denom = fit.errors.finite_df(study.totals.nobs - len(ones) - len(result.effect))
     return Joint(*joint_statistic(result.effect, result.cov), df_denom, "score")

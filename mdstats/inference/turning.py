@@ -18,6 +18,7 @@ from mdstats.fitted import Fit
 from mdstats.inference.curve import Curve
 from mdstats.inference.limits import WarmStarts, confidence_limit
 from mdstats.inference.profile import signed_root, variance_ratio
+from mdstats.inference.reference import only_extremes
 from mdstats.inference.shape import ShapeTest, shape_test
 from mdstats.solver.constrained import with_equal_radicand
 
@@ -96,7 +97,7 @@ def _undetermined(curve: Curve, point: float) -> bool:
     """A variable with two values, for one, says nothing of the curve between them."""
     surface = curve.fit.surface
     beside = curve.columns(np.array([point, (curve.low + curve.high) / 2]))
-    two_valued = np.isin(curve.observed, [curve.low, curve.high]).all()
+    two_valued = only_extremes(curve.observed)
     return bool(
         two_valued or (surface.undetermined(beside).all() and not surface.unidentified.size)
     )

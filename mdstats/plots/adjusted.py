@@ -11,7 +11,7 @@ from mdstats._typing import Array
 from mdstats.design.layout import Columns
 from mdstats.fitted import Fit, standard_errors
 from mdstats.inference.prediction import mean_and_variance
-from mdstats.inference.reference import AverageRow, observed_values, read_at
+from mdstats.inference.reference import AverageRow, observed_values, only_extremes, read_at
 from mdstats.plots.text import shown
 
 _GRID = 401
@@ -45,8 +45,7 @@ def sweep(fit: Fit, name: str) -> Sweep:
         levels, places = list(observed.categories), observed.codes.astype(float)
         return Sweep(name, observed, places, np.arange(len(levels), dtype=float), levels)
     low, high = float(observed.min()), float(observed.max())
-    if ((observed == low) | (observed == high)).all():
-        # Two values say nothing of the curve between them.
+    if only_extremes(observed):
         levels, places = sorted({low, high}), (observed > low).astype(float)
         return Sweep(name, observed, places, np.arange(len(levels), dtype=float), levels)
     return Sweep(name, observed, observed, np.linspace(low, high, _GRID), None)

@@ -20,8 +20,8 @@ def literal(text: str) -> dict[str, Any]:
 
     usual = font_manager.findfont(font_manager.FontProperties())
     missing = _missing(usual, frozenset(text) - {"\n"})
-    installed = tuple((font.name, font.fname) for font in font_manager.fontManager.ttflist)
-    fallback = _family_with(missing, installed) if missing else []
+    installed = ((font.name, font.fname) for font in font_manager.fontManager.ttflist)
+    fallback = _family_with(missing, tuple(installed)) if missing else []
     families = [*rcParams["font.family"], *fallback]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
