@@ -9,7 +9,7 @@ import mdstats
 
 PACKAGE = Path(mdstats.__file__).parent
 # Each stage may import only itself and those before it.
-STAGES = """_typing errors blocks progress datasets loss mean clusters design solver study
+STAGES = """_typing errors blocks progress datasets families loss mean clusters design solver study
 covariance
 fitted likelihood estimation inference report plots storage results model selection __init__ demo"""
 

@@ -1,0 +1,1 @@
+"""The outcomes that a predictor can be fitted to."""

@@ -1,0 +1,111 @@
+"""What the optimiser and inference may ask of an outcome.
+
+A family owns the outcome, its weights and its offset. ``eta`` is always the predictor without the
+offset, on the rows in the data's order. Columns are shaped (columns, rows).
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from mdstats._typing import Array
+
+WeightKind = Literal["none", "precision", "frequency", "sampling"]
+
+
+@dataclass(frozen=True)
+class FamilyKind:
+    """A family without its rows: what a fit still knows once they are removed."""
+
+    name: str  # "gaussian", "binomial", "poisson", "cox" and so on
+    link: str  # "identity", "logit", "log" and so on
+    options: Mapping[str, Any] = field(default_factory=dict)  # plain data, such as alpha or ties
+
+
+class Derivatives(NamedTuple):
+    """Half the deviance of a batch of predictors, with its derivatives in ``eta``.
+
+    Along the columns ``J`` (members, columns, rows) the Hessian is ``(J * second) @ J'``, less
+    ``coupling(J)`` where the rows' losses depend on each other.
+    """
+
+    loss: Array  # (members,)
+    first: Array  # (members, rows)
+    second: Array | None  # (members, rows) or (rows,); None is 1 at every row
+    coupling: Callable[[Array], Array] | None = None
+
+
+class Working(NamedTuple):
+    """The weighted least squares that agrees with the loss, to second order, around a predictor."""
+
+    response: Array
+    weights: Array | None  # not negative; None is 1 at every row
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """An outcome on the fitted rows. Sampling weights have been scaled to a mean of 1."""
+
+    kind: FamilyKind
+    outcome: Array
+    weights: Array | None
+    weight_kind: WeightKind
+    offset: Array | None
+
+    least_squares: ClassVar[bool] = False  # the working problem is the loss itself
+    separable: ClassVar[bool] = True  # the loss is a sum over rows, so it can be taken in blocks
+
+    @property
+    def counts(self) -> Array | None:
+        """How many observations each row stands for, if not one."""
+        return self.weights if self.weight_kind == "frequency" else None
+
+    @cached_property
+    def nobs(self) -> float:
+        return float(len(self.outcome) if self.counts is None else self.counts.sum())
+
+    @abstractmethod
+    def derivatives(
+        self, eta: Array, rows: slice = slice(None), repeats: Array | None = None
+    ) -> Derivatives:
+        """``eta`` is (members, rows), on a block of ``rows`` if the family is separable.
+
+        ``repeats``, shaped like ``eta``, says how often each member's resample holds each row.
+        The loss is infinite, and the derivatives finite, for a member whose mean is out of range.
+        """
+
+    @abstractmethod
+    def working(self, eta: Array | None = None) -> Working:
+        """With the expected curvature as weights. Without ``eta``, around a safe first guess."""
+
+    @abstractmethod
+    def loglike_rows(self, eta: Array, dispersion: float) -> Array:
+        """Each row's part of the log-likelihood."""
+
+    @abstractmethod
+    def dispersion(self, eta: Array, df_resid: float) -> float:
+        """The scale of the variance: estimated, or 1 where the family fixes it."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """The family on some of its rows."""
+
+    def deviance(self, eta: Array) -> float:
+        return 2 * float(self.derivatives(eta[None]).loss[0])
+
+    def loglike(self, eta: Array, df_resid: float) -> float:
+        """As statsmodels' or R's own fit of this family reports it."""
+        return float(self.loglike_rows(eta, self.dispersion(eta, df_resid)).sum())
+
+    def row_scores(self, eta: Array, columns: Array) -> Array:
+        """Each row's weighted part of the score along ``columns``, for a dispersion of 1."""
+        return np.asarray(columns * -self.derivatives(eta[None]).first)
+
+    def information(self, eta: Array, columns: Array) -> Array:
+        """The expected information along ``columns``, for a dispersion of 1."""
+        weights = self.working(eta).weights
+        return np.asarray((columns if weights is None else columns * weights) @ columns.T)
