@@ -12,8 +12,9 @@ from mdstats._typing import Array
 from mdstats.design.cleaning import check_finite, read_levels, read_numbers, read_variable
 from mdstats.design.column import Column, count_rows, listed
 from mdstats.design.encoder import Encoder, VariableInfo
+from mdstats.design.extras import ExtraNames, Extras, ExtrasReading
 from mdstats.design.factor import Factor, Program, fit_factor, tied_to_rows
-from mdstats.design.formula import ParsedFormula, parse
+from mdstats.design.formula import InterceptRule, ParsedFormula, parse
 from mdstats.design.layout import Columns, Layout
 from mdstats.design.rows import (
     Rows,
@@ -56,15 +57,23 @@ class Design:
     n_zero_weight: int
     variables: dict[str, Any]
     encoder: Encoder
+    extras: dict[str, Array]
+    extra_names: ExtraNames
+    strata_levels: tuple[Any, ...]
     _source: _Source
 
     def align(self, values: Any, what: str) -> np.ndarray:
         """A column name, or one value per input or fitted row, as an array on the fitted rows."""
         return np.array(self._source.rows.align(values, what))
 
+    def align_input(self, values: Any, what: str) -> np.ndarray:
+        """As `align`, but on every input row. ``positions`` finds the fitted rows among them."""
+        return np.array(Rows(self._source.rows.table).align(values, what))
+
     def refit(self, formula: str) -> "Design":
         """Another formula on exactly the same rows and weights."""
-        source, parsed = self._source, parse(formula)
+        source, is_paired = self._source, "failures" in self.extras
+        parsed = parse(formula, self.encoder.intercept_rule, is_paired)
         endog = self.endog if parsed.outcome == self.layout.outcome else None
         reading = _Reading(parsed, source.rows, source.env, source.cleaned, endog)
         if complete_rows(reading.gaps) is not None:
@@ -73,7 +82,9 @@ class Design:
                 f"{describe_gaps(reading.gaps)}; drop those rows from the data and fit again"
             )
         counts = self.n_excluded, self.n_missing, self.n_zero_weight
-        return _assemble(reading, None, self.weights, source.frequency, *counts)
+        kept = {k: v for k, v in self.extras.items() if k != "failures" or endog is not None}
+        extras = Extras(kept, self.extra_names, self.strata_levels)
+        return _assemble(reading, None, self.weights, extras, source.frequency, *counts)
 
 
 def design_from_formula(
@@ -85,14 +96,18 @@ def design_from_formula(
     weights: Any = None,
     frequency: bool = False,
     missing: str = "drop",
+    intercept: InterceptRule = "written",
+    extras: Mapping[str, Any] | None = None,
+    paired_outcome: bool = False,
 ) -> Design:
     """Evaluate ``formula`` on the complete rows of ``data``, with other names from ``env``.
 
     With ``frequency`` the weights count rows, and means and knots are those of the repeated rows.
+    ``extras`` are further per-row values by role, each a column name or an array.
     """
     if missing not in ("drop", "raise"):
         raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
-    parsed = parse(formula)
+    parsed = parse(formula, intercept, paired_outcome)
     names = [ref.name for each in parsed.expressions.values() for ref in each.references]
     # A shallow copy keeps the rows in place for align and refit if the caller sorts or drops some.
     table = as_table(data.copy(deep=False) if isinstance(data, pd.DataFrame) else data, names)
@@ -100,6 +115,8 @@ def design_from_formula(
     reading = _Reading(parsed, rows, env, {})
     weight = None if weights is None else read_weights(rows, weights)
     gaps = reading.gaps if weight is None else reading.gaps | find_gaps({"(weights)": weight})
+    beside = ExtrasReading(rows, extras or {})
+    gaps = gaps | find_gaps(beside.columns)
     keep = complete_rows(gaps)
     if keep is not None and missing == "raise":
         raise DataError(
@@ -113,9 +130,8 @@ def design_from_formula(
     counts = n_excluded, n_missing, len(rows) - n_missing - n_kept
     if n_kept == 0:
         raise DataError(_no_rows_message(gaps, *counts))
-    return _assemble(
-        reading, keep, None if weight is None else weight.take(keep).values, frequency, *counts
-    )
+    kept_weights = None if weight is None else weight.take(keep).values
+    return _assemble(reading, keep, kept_weights, beside.on(keep), frequency, *counts)
 
 
 def restore_design(
@@ -125,6 +141,10 @@ def restore_design(
     weights: Array | None,
     frequency: bool,
     index: pd.Index,
+    *,
+    extras: Mapping[str, Array] | None = None,
+    extra_names: ExtraNames | None = None,
+    strata_levels: Iterable[Any] = (),
 ) -> Design:
     """A design from the fitted rows alone, as a saved fit holds them."""
     frame = pd.DataFrame(variables, index=index, copy=False)
@@ -142,6 +162,9 @@ def restore_design(
         n_zero_weight=0,
         variables=variables,
         encoder=encoder,
+        extras=dict(extras or {}),
+        extra_names=dict(extra_names or {}),
+        strata_levels=tuple(strata_levels),
         _source=_Source(rows, EvalEnvironment([encoder.constants()]), {}, frequency),
     )
 
@@ -168,7 +191,7 @@ class _Reading:
         endog: Array | None = None,
     ) -> None:
         self.formula, self.rows, self.endog = formula, rows, endog
-        outcome = [formula.outcome] if endog is None else []
+        outcome = formula.outcomes if endog is None else ()
         scope = Scope(rows.table, env.namespace)
         self.programs = {
             name: Program(formula.expressions[name], scope.constants(formula.expressions[name]))
@@ -184,8 +207,8 @@ class _Reading:
 
     def _read(self, name: str, as_levels: bool, arrays: Mapping[str, Any]) -> Column:
         raw = self.rows.align(arrays[name], repr(name)) if name in arrays else self.rows.read(name)
-        outcome = self.formula.expressions[self.formula.outcome]
-        if outcome.is_bare and name == outcome.references[0].name:
+        outcomes = [self.formula.expressions[outcome] for outcome in self.formula.outcomes]
+        if any(each.is_bare and name == each.references[0].name for each in outcomes):
             return Column("float", read_numbers(raw, f"the outcome {name!r}"))
         return read_levels(raw, f"column {name!r}") if as_levels else read_variable(raw, name)
 
@@ -203,6 +226,7 @@ def _assemble(
     reading: _Reading,
     keep: np.ndarray | None,
     weights: Array | None,
+    extras: Extras,
     frequency: bool,
     n_excluded: int,
     n_missing: int,
@@ -220,8 +244,11 @@ def _assemble(
     encoder = Encoder(formula, factors, infos)
     columns = encoder.coding.fill(values, len(rows))
     copies, endog = _bare_columns(encoder, factors, columns), reading.endog
+    beside = dict(extras.values)
     if endog is None:
-        outcome = reading.programs[formula.outcome]
+        outcome, *failures = (reading.programs[name] for name in formula.outcomes)
+        if failures:
+            beside["failures"] = _evaluate_outcome(failures[0], cleaned, len(rows))
         endog = _evaluate_outcome(outcome, cleaned, len(rows))
         if outcome.expression.is_bare:
             copies[outcome.inputs[0].name] = endog
@@ -240,6 +267,9 @@ def _assemble(
         n_zero_weight=n_zero_weight,
         variables={name: owned[name].as_variable() for name in infos},
         encoder=encoder,
+        extras=beside,
+        extra_names=extras.names,
+        strata_levels=extras.strata_levels,
         _source=_Source(rows, reading.env, kept, frequency),
     )
 

@@ -13,8 +13,8 @@ from mdstats.design.column import listed
 from mdstats.design.factor import Factor, check_computed
 from mdstats.design.formula import ParsedFormula, Terms
 from mdstats.design.layout import Block, Columns, Kind, Layout, Term
-from mdstats.design.limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
 from mdstats.design.serial import copied
+from mdstats.design.size_limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
 from mdstats.errors import FormulaError
 
 
@@ -58,8 +58,9 @@ def code_formula(formula: ParsedFormula, factors: Mapping[str, Factor]) -> Codin
         coded.append(_code_block(name, axis.kind, axis.intercept, axis.terms, factors))
     axes = tuple(block for block, _ in coded)
     # Beside axes the covariates are centred, which removes a dimension as an intercept does.
+    centred = bool(axes) or formula.intercept_rule == "absorbed"
     outer = _code_block(
-        "covariates", "covariate", formula.intercept, formula.terms, factors, centred=bool(axes)
+        "covariates", "covariate", formula.intercept, formula.terms, factors, centred
     )
     _check_size(formula, factors, sum(len(axis.columns) for axis in axes), len(outer[0].columns))
     products = tuple(products for _, products in (*coded, outer))

@@ -47,6 +47,8 @@ class Encoder:
         variables: dict[str, VariableInfo],
     ) -> None:
         self.formula = formula.text
+        self.parsed = formula
+        self.intercept_rule = formula.intercept_rule
         self.variables = variables
         self.coding = code_formula(formula, factors)
         self.layout = self.coding.layout
@@ -90,6 +92,7 @@ class Encoder:
         """Everything that `from_state` needs, as JSON data."""
         return {
             "formula": self.formula,
+            "intercept": self.intercept_rule,
             "variables": [
                 {
                     "name": name,
@@ -102,9 +105,9 @@ class Encoder:
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> "Encoder":
+    def from_state(cls, state: Mapping[str, Any], trust: bool = False) -> "Encoder":
         """Rebuild an encoder. This imports and runs what the formula names, as pickle would."""
-        formula = parse(state["formula"])
+        formula = parse(state["formula"], state.get("intercept", "written"), paired_outcome=True)
         variables = {
             entry["name"]: VariableInfo(entry["kind"], serial.load(entry["levels"]))
             for entry in state["variables"]

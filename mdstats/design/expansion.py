@@ -11,7 +11,7 @@ from patsy import Term
 from patsy.desc import Evaluator, IntermediateExpr
 from patsy.infix_parser import ParseNode
 
-from mdstats.design.limits import MAX_COLUMNS, MAX_NESTING
+from mdstats.design.size_limits import MAX_COLUMNS, MAX_NESTING
 from mdstats.errors import FormulaError
 
 # Each level of brackets can hold one operator of each of the four precedences.

@@ -14,7 +14,7 @@ from patsy.builtins import C
 from mdstats.design.cleaning import read_levels, read_values
 from mdstats.design.column import Column, count_rows, listed
 from mdstats.design.expression import Expression
-from mdstats.design.limits import MAX_COLUMNS
+from mdstats.design.size_limits import MAX_COLUMNS
 from mdstats.design.table import as_raw, is_sequence
 from mdstats.errors import DataError, FormulaError
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, get_args
 
 from patsy import Origin, PatsyError
 from patsy.desc import IntermediateExpr
@@ -16,11 +16,14 @@ from patsy.tokens import python_tokenize
 
 from mdstats.design.expansion import expand
 from mdstats.design.expression import QUOTE_HINT, Expression, read_expression
-from mdstats.design.limits import MAX_AXES, MAX_FORMULA_LENGTH, MAX_NESTING
+from mdstats.design.size_limits import MAX_AXES, MAX_FORMULA_LENGTH, MAX_NESTING
 from mdstats.errors import FormulaError
 
 # Each term is the names of the factors that it multiplies.
 Terms = tuple[tuple[str, ...], ...]
+# When there is an outer intercept. "written": beside axes, only if the formula has a 1. "usual":
+# unless it is removed. "absorbed": never, but factors are coded as if there were one.
+InterceptRule = Literal["written", "usual", "absorbed"]
 
 _BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _AXIS_SPELLINGS = {"real": "real", "imag": "imag", "imaginary": "imag"}
@@ -41,11 +44,16 @@ class ParsedFormula:
     """A formula's parts. Real axes come first; ``terms`` and ``intercept`` are outside any axis."""
 
     text: str
-    outcome: str
+    outcomes: tuple[str, ...]
     axes: tuple[ParsedAxis, ...]
     terms: Terms
     intercept: bool
+    intercept_rule: InterceptRule
     expressions: dict[str, Expression]
+
+    @property
+    def outcome(self) -> str:
+        return " + ".join(self.outcomes)
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -59,8 +67,15 @@ class ParsedFormula:
         return tuple(dict.fromkeys(name for terms in blocks for term in terms for name in term))
 
 
-def parse(formula: str) -> ParsedFormula:
-    """Parse ``formula``, or raise a `FormulaError` that points at the fault."""
+def parse(
+    formula: str, intercept: InterceptRule = "written", paired_outcome: bool = False
+) -> ParsedFormula:
+    """Parse ``formula``, or raise a `FormulaError` that points at the fault.
+
+    With ``paired_outcome`` the outcome may be ``successes + failures``.
+    """
+    if intercept not in get_args(InterceptRule):
+        raise ValueError(f"intercept must be one of {get_args(InterceptRule)}, not {intercept!r}")
     if not isinstance(formula, str):
         raise FormulaError(
             f'the formula must be text such as "y ~ real(x)", not a {type(formula).__name__}'
@@ -70,31 +85,33 @@ def parse(formula: str) -> ParsedFormula:
             f"the formula has {len(formula):,} characters and the limit is "
             f"{MAX_FORMULA_LENGTH:,}; use fewer terms or shorter names"
         )
-    return _parse(formula)
+    return _parse(formula, intercept, paired_outcome)
 
 
 @lru_cache(maxsize=512)
-def _parse(formula: str) -> ParsedFormula:
+def _parse(formula: str, rule: InterceptRule, paired: bool) -> ParsedFormula:
     text = re.sub(r"[\r\n\f\v]", " ", formula).strip()
     expressions: dict[str, Expression] = {}
     with _pointing_into(text, 0):
         left, right = _sides(text)
-        outcome = _outcome(left, text, expressions)
+        outcomes = _outcomes(left, text, expressions, paired)
         leaves = _axis_leaves(right)
         outer = expand(right, skip=leaves)
     axes = [_axis(leaf.token.origin, text, expressions) for leaf in leaves]
     axes.sort(key=lambda axis: axis.kind == "imag")
-    if axes and axes[0].kind == "imag":
+    intercept = outer.intercept if axes and rule == "written" else not outer.intercept_removed
+    has_level = intercept or rule == "absorbed"
+    if axes and axes[0].kind == "imag" and not has_level:
         raise FormulaError(
-            "imaginary axes alone leave a negative number under the root; "
-            "add a real axis, such as real(1)",
+            "imaginary axes alone need something to be subtracted from; write 1 + for an "
+            "intercept outside the root, or add a real axis, such as real(1)",
             leaves[0],
         )
-    intercept = outer.intercept if axes else not outer.intercept_removed
-    if not (axes or outer.terms or intercept):
+    if not (axes or outer.terms or has_level):
         raise FormulaError("the model has no terms; add one, or 1 for an intercept", right)
     terms = _terms(outer, text, 0, expressions)
-    return ParsedFormula(text, outcome, tuple(axes), terms, intercept, expressions)
+    intercept = intercept and rule != "absorbed"
+    return ParsedFormula(text, outcomes, tuple(axes), terms, intercept, rule, expressions)
 
 
 @contextmanager
@@ -175,17 +192,39 @@ def _axis_calls(leaf: ParseNode) -> list[int]:
     return calls
 
 
-def _outcome(left: ParseNode, text: str, expressions: dict[str, Expression]) -> str:
+def _outcomes(
+    left: ParseNode, text: str, expressions: dict[str, Expression], paired: bool
+) -> tuple[str, ...]:
     for leaf, _ in _leaves(left):
         if _axis_calls(leaf):
             raise FormulaError("an axis cannot be the outcome; move it to the right of ~", leaf)
-    if left.type != "PYTHON_EXPR":
+        _refuse_r_outcome(leaf)
+    is_pair = paired and left.type == "+" and len(left.args) == 2
+    parts = left.args if is_pair else [left]
+    if any(part.type != "PYTHON_EXPR" for part in parts):
         raise FormulaError(
-            "the outcome must be one column; put arithmetic inside I(), as in I(a - b), "
-            f"and note that {QUOTE_HINT}",
+            f"the outcome must be one column{', or successes + failures' * paired}; put "
+            f"arithmetic inside I(), as in I(a - b), and note that {QUOTE_HINT}",
             left,
         )
-    return _terms(expand(left), text, 0, expressions)[0][0]
+    return tuple(_terms(expand(part), text, 0, expressions)[0][0] for part in parts)
+
+
+def _refuse_r_outcome(leaf: ParseNode) -> None:
+    call = re.fullmatch(r"(cbind|Surv)\((.*)\)", leaf.token.extra)
+    if call is None:
+        return
+    parts = [re.sub(r"^\w+=(?!=)", "", part.strip()) for part in call[2].split(",")]
+    if call[1] == "cbind":
+        pair = parts if len(parts) == 2 else ["successes", "failures"]
+        left = " + ".join(part if part.isidentifier() else f"I({part})" for part in pair)
+        remedy = f'for binomial counts write md.glm("{left} ~ ...", df, family="binomial")'
+    else:
+        is_plain = len(parts) in (2, 3) and all(part.isidentifier() for part in parts)
+        *entry, time, status = parts if is_plain else ["time", "status"]
+        keywords = f'status="{status}"' + "".join(f', entry="{name}"' for name in entry)
+        remedy = f'write md.phreg("{time} ~ ...", df, {keywords})'
+    raise FormulaError(f"{call[1]}() is R's; {remedy}", leaf)
 
 
 def _axis_leaves(right: ParseNode) -> list[ParseNode]:

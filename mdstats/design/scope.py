@@ -22,6 +22,7 @@ _BUILT_IN = {
     "np": np,
 }
 _ABSENT = object()
+_KEYWORDS = ("strata", "offset")  # terms in R
 
 
 class Scope:
@@ -99,6 +100,10 @@ class Scope:
             is_unquoted = isinstance(column, str) and name in column and column != quote(column)
             if is_unquoted and column in expression.origin.code:
                 return f"the data have no column {name!r}; for {column!r} write {quote(column)}"
+        if reference.role == "function" and name in _KEYWORDS:
+            inside = expression.name.partition("(")[2][:-1]
+            value = f'"{inside}"' if inside in self._table.names else "..."
+            return f"{name}() is not a term; leave it out and pass {name}={value} to the model"
         if reference.role == "function":
             remedy = f"write np.{name}" if hasattr(np, name) else "import or define it first"
             return f"there is no function {name!r}; {remedy}"

@@ -9,7 +9,7 @@ import pandas as pd
 from patsy import EvalEnvironment
 
 from mdstats.design import parse
-from mdstats.design.limits import MAX_AXES
+from mdstats.design.size_limits import MAX_AXES
 from mdstats.errors import FormulaError, TooFewRowsError
 from mdstats.fitted import Fit
 from mdstats.inference.sameness import entry
