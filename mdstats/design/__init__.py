@@ -1,10 +1,12 @@
 """From a formula and a data frame, or from arrays, to named columns of float64."""
 
+from mdstats.design.allowed import UntrustedError
 from mdstats.design.arrays import design_from_arrays
 from mdstats.design.build import Design, design_from_formula, restore_design
 from mdstats.design.encoder import Encoded, Encoder, VariableInfo
 from mdstats.design.expression import quote
 from mdstats.design.formula import ParsedAxis, ParsedFormula, parse
+from mdstats.design.upgrade import upgrade_state
 
 __all__ = [
     "Design",
@@ -12,10 +14,12 @@ __all__ = [
     "Encoder",
     "ParsedAxis",
     "ParsedFormula",
+    "UntrustedError",
     "VariableInfo",
     "design_from_arrays",
     "design_from_formula",
     "parse",
     "quote",
     "restore_design",
+    "upgrade_state",
 ]

@@ -51,7 +51,10 @@ def design_from_arrays(
         terms.append("0")
     formula = f"{outcome} ~ {' + '.join(terms + outer)}"
     environment = EvalEnvironment([])
-    return design_from_formula(formula, namer.data, environment, weights=weights, missing=missing)
+    design = design_from_formula(formula, namer.data, environment, weights=weights, missing=missing)
+    # With several inputs, the order of their columns in one array would be a guess.
+    design.encoder.takes_arrays = sum(bool(block.terms) for block in design.layout.blocks) == 1
+    return design
 
 
 def _entries(axes: Any, rows: int) -> list[Any]:

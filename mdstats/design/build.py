@@ -1,7 +1,7 @@
 """From a formula and data to a `Design`: choose the rows once, then evaluate every term on them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,15 @@ import pandas as pd
 from patsy import EvalEnvironment
 
 from mdstats._typing import Array
-from mdstats.design.cleaning import check_finite, read_levels, read_numbers, read_variable
+from mdstats.design.cleaning import check_finite, read_labels
 from mdstats.design.column import Column, count_rows, listed
 from mdstats.design.encoder import Encoder, VariableInfo
 from mdstats.design.extras import ExtraNames, Extras, ExtrasReading
-from mdstats.design.factor import Factor, Program, fit_factor, tied_to_rows
-from mdstats.design.formula import InterceptRule, ParsedFormula, parse
+from mdstats.design.factor import Factor, fit_factor, tied_to_rows
+from mdstats.design.formula import InterceptRule, parse
 from mdstats.design.layout import Columns, Layout
+from mdstats.design.program import Program
+from mdstats.design.reading import Reading, Source, only_in_c
 from mdstats.design.rows import (
     Rows,
     complete_rows,
@@ -24,21 +26,11 @@ from mdstats.design.rows import (
     read_weights,
     select,
 )
-from mdstats.design.scope import Scope
-from mdstats.design.table import as_table
+from mdstats.design.size_limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
+from mdstats.design.table import as_table, protected
 from mdstats.errors import DataError
 
 _MOST_REPEATED = 10_000_000
-
-
-@dataclass(frozen=True)
-class _Source:
-    """Where a design came from. ``cleaned`` is keyed by name and by use only inside ``C()``."""
-
-    rows: Rows
-    env: EvalEnvironment
-    cleaned: dict[tuple[str, bool], Column]
-    frequency: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,31 +52,35 @@ class Design:
     extras: dict[str, Array]
     extra_names: ExtraNames
     strata_levels: tuple[Any, ...]
-    _source: _Source
+    _source: Source
 
     def align(self, values: Any, what: str) -> np.ndarray:
-        """A column name, or one value per input or fitted row, as an array on the fitted rows."""
-        return np.array(self._source.rows.align(values, what))
+        """A column name, or one value per input or fitted row, on the fitted rows.
+
+        The values are cleaned as variables are, and missing ones are NaN.
+        """
+        return read_labels(self._source.rows.align(values, what), what)
 
     def align_input(self, values: Any, what: str) -> np.ndarray:
         """As `align`, but on every input row. ``positions`` finds the fitted rows among them."""
-        return np.array(Rows(self._source.rows.table).align(values, what))
+        return read_labels(Rows(self._source.rows.table).align(values, what), what)
 
     def refit(self, formula: str) -> "Design":
         """Another formula on exactly the same rows and weights."""
         source, is_paired = self._source, "failures" in self.extras
         parsed = parse(formula, self.encoder.intercept_rule, is_paired)
         endog = self.endog if parsed.outcome == self.layout.outcome else None
-        reading = _Reading(parsed, source.rows, source.env, source.cleaned, endog)
-        if complete_rows(reading.gaps) is not None:
+        reading = Reading(parsed, source, self.encoder, with_outcome=endog is None)
+        gaps = reading.gaps()
+        if complete_rows(gaps) is not None:
             raise DataError(
                 f"{formula!r} cannot use the same rows, as values are missing: "
-                f"{describe_gaps(reading.gaps)}; drop those rows from the data and fit again"
+                f"{describe_gaps(gaps)}; drop those rows from the data and fit again"
             )
         counts = self.n_excluded, self.n_missing, self.n_zero_weight
         kept = {k: v for k, v in self.extras.items() if k != "failures" or endog is not None}
         extras = Extras(kept, self.extra_names, self.strata_levels)
-        return _assemble(reading, None, self.weights, extras, source.frequency, *counts)
+        return _assemble(reading, gaps, None, endog, self.weights, extras, counts)
 
 
 def design_from_formula(
@@ -109,14 +105,16 @@ def design_from_formula(
         raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
     parsed = parse(formula, intercept, paired_outcome)
     names = [ref.name for each in parsed.expressions.values() for ref in each.references]
-    # A shallow copy keeps the rows in place for align and refit if the caller sorts or drops some.
-    table = as_table(data.copy(deep=False) if isinstance(data, pd.DataFrame) else data, names)
+    table = as_table(data, names)
     rows = select(table, subset)
-    reading = _Reading(parsed, rows, env, {})
+    reading = Reading(parsed, Source(rows, env.namespace, {}, frequency))
     weight = None if weights is None else read_weights(rows, weights)
-    gaps = reading.gaps if weight is None else reading.gaps | find_gaps({"(weights)": weight})
     beside = ExtrasReading(rows, extras or {})
-    gaps = gaps | find_gaps(beside.columns)
+    other_gaps = find_gaps(beside.columns | ({} if weight is None else {"(weights)": weight}))
+    gaps = reading.gaps() | other_gaps
+    weightless = {} if weight is None else {"(no weight)": weight.values == 0}
+    if reading.compute_columns(complete_rows(gaps | weightless)):
+        gaps = reading.gaps() | other_gaps
     keep = complete_rows(gaps)
     if keep is not None and missing == "raise":
         raise DataError(
@@ -131,7 +129,7 @@ def design_from_formula(
     if n_kept == 0:
         raise DataError(_no_rows_message(gaps, *counts))
     kept_weights = None if weight is None else weight.take(keep).values
-    return _assemble(reading, keep, kept_weights, beside.on(keep), frequency, *counts)
+    return _assemble(reading, gaps, keep, None, kept_weights, beside.on(keep), counts)
 
 
 def restore_design(
@@ -149,6 +147,11 @@ def restore_design(
     """A design from the fitted rows alone, as a saved fit holds them."""
     frame = pd.DataFrame(variables, index=index, copy=False)
     rows = Rows(as_table(frame, variables))
+    uses = only_in_c(factor.program for factor in encoder.factors.values())
+    cleaned = {
+        (name, uses[name]): Column(info.kind, _codes_or_numbers(variables[name]), info.levels)
+        for name, info in encoder.variables.items()
+    }
     return Design(
         layout=encoder.layout,
         endog=endog,
@@ -165,8 +168,12 @@ def restore_design(
         extras=dict(extras or {}),
         extra_names=dict(extra_names or {}),
         strata_levels=tuple(strata_levels),
-        _source=_Source(rows, EvalEnvironment([encoder.constants()]), {}, frequency),
+        _source=Source(rows, encoder.constants(), cleaned, frequency),
     )
+
+
+def _codes_or_numbers(values: Any) -> np.ndarray:
+    return values.codes.astype(np.intp) if isinstance(values, pd.Categorical) else values
 
 
 def _no_rows_message(gaps: Mapping[str, np.ndarray], excluded: int, missing: int, zero: int) -> str:
@@ -179,71 +186,26 @@ def _no_rows_message(gaps: Mapping[str, np.ndarray], excluded: int, missing: int
     return f"no rows are left to fit, as {found or 'the data are empty'}; check the data"
 
 
-class _Reading:
-    """A formula's factors with their names resolved, and its variables on the candidate rows."""
-
-    def __init__(
-        self,
-        formula: ParsedFormula,
-        rows: Rows,
-        env: EvalEnvironment,
-        cleaned: Mapping[tuple[str, bool], Column],
-        endog: Array | None = None,
-    ) -> None:
-        self.formula, self.rows, self.endog = formula, rows, endog
-        outcome = formula.outcomes if endog is None else ()
-        scope = Scope(rows.table, env.namespace)
-        self.programs = {
-            name: Program(formula.expressions[name], scope.constants(formula.expressions[name]))
-            for name in (*formula.predictors, *outcome)
-        }
-        self.env = EvalEnvironment([scope.captured, env.namespace])
-        self.only_in_c = _only_in_c(self.programs.values())
-        self.columns = {
-            name: cleaned.get((name, as_levels)) or self._read(name, as_levels, scope.arrays)
-            for name, as_levels in self.only_in_c.items()
-        }
-        self.gaps = find_gaps(self.columns)
-
-    def _read(self, name: str, as_levels: bool, arrays: Mapping[str, Any]) -> Column:
-        raw = self.rows.align(arrays[name], repr(name)) if name in arrays else self.rows.read(name)
-        outcomes = [self.formula.expressions[outcome] for outcome in self.formula.outcomes]
-        if any(each.is_bare and name == each.references[0].name for each in outcomes):
-            return Column("float", read_numbers(raw, f"the outcome {name!r}"))
-        return read_levels(raw, f"column {name!r}") if as_levels else read_variable(raw, name)
-
-
-def _only_in_c(programs: Iterable[Program]) -> dict[str, bool]:
-    """Each variable, and whether its only use is as the argument of ``C()``."""
-    found: dict[str, bool] = {}
-    for program in programs:
-        for reference in program.inputs:
-            found[reference.name] = found.get(reference.name, True) and reference.role == "factor"
-    return found
-
-
 def _assemble(
-    reading: _Reading,
+    reading: Reading,
+    gaps: Mapping[str, np.ndarray],
     keep: np.ndarray | None,
+    endog: Array | None,
     weights: Array | None,
     extras: Extras,
-    frequency: bool,
-    n_excluded: int,
-    n_missing: int,
-    n_zero_weight: int,
+    left_out: tuple[int, int, int],
 ) -> Design:
-    formula, rows = reading.formula, reading.rows.keep(keep)
-    cleaned = _clean(reading, keep)
-    factors, values = {}, {}
-    counts = _whole_counts(weights) if frequency else None
-    for name in formula.predictors:
-        factor, values[name] = fit_factor(reading.programs[name], cleaned, len(rows), counts)
-        factors[name] = tied_to_rows(factor, cleaned, values[name])
-    names = [ref.name for factor in factors.values() for ref in factor.program.inputs]
-    infos = {name: VariableInfo(cleaned[name].kind, cleaned[name].levels) for name in names}
-    encoder = Encoder(formula, factors, infos)
+    formula, source, parent = reading.formula, reading.source, reading.parent
+    rows = source.rows.keep(keep)
+    cleaned = _clean(reading.columns, gaps, keep)
+    counts = _whole_counts(weights) if source.frequency else None
+    factors, values = _fit_factors(reading, cleaned, len(rows), counts)
+    used = {name: cleaned[name] for factor in factors.values() for name in factor.program.names}
+    infos = {name: VariableInfo(column.kind, column.levels) for name, column in used.items()}
+    computed = {name: each.beside(used) for name, each in reading.computed.items() if name in used}
+    encoder = Encoder(formula, factors, infos, computed, parent is None or parent.repairs_values)
     columns = encoder.coding.fill(values, len(rows))
-    copies, endog = _bare_columns(encoder, factors, columns), reading.endog
+    copies = _bare_columns(encoder, factors, columns)
     beside = dict(extras.values)
     if endog is None:
         outcome, *failures = (reading.programs[name] for name in formula.outcomes)
@@ -253,7 +215,11 @@ def _assemble(
         if outcome.expression.is_bare:
             copies[outcome.inputs[0].name] = endog
     owned = {name: _owning(column, copies.get(name)) for name, column in cleaned.items()}
-    kept = {(name, reading.only_in_c[name]): column for name, column in owned.items()}
+    uses = only_in_c(reading.programs.values())
+    kept = {(name, uses[name]): column for name, column in owned.items()}
+    if parent is None:
+        rows = replace(rows, table=protected(rows.table))
+    n_excluded, n_missing, n_zero_weight = left_out
     return Design(
         layout=encoder.layout,
         endog=endog,
@@ -270,8 +236,21 @@ def _assemble(
         extras=beside,
         extra_names=extras.names,
         strata_levels=extras.strata_levels,
-        _source=_Source(rows, reading.env, kept, frequency),
+        _source=Source(rows, reading.used_names, kept, source.frequency),
     )
+
+
+def _fit_factors(
+    reading: Reading, cleaned: Mapping[str, Column], rows: int, counts: np.ndarray | None
+) -> tuple[dict[str, Factor], dict[str, np.ndarray]]:
+    factors, values, spent = {}, {}, 0
+    on_axes = {name for axis in reading.formula.axes for term in axis.terms for name in term}
+    for name in reading.formula.predictors:  # those on axes come first
+        room = (MAX_AXIS_COLUMNS if name in on_axes else MAX_COLUMNS) - spent
+        factor, values[name] = fit_factor(reading.programs[name], cleaned, rows, counts, room)
+        factors[name] = tied_to_rows(factor, cleaned, values[name])
+        spent += factor.width - 1
+    return factors, values
 
 
 def _whole_counts(weights: Array | None) -> np.ndarray | None:
@@ -284,10 +263,12 @@ def _whole_counts(weights: Array | None) -> np.ndarray | None:
     return weights.astype(np.intp)
 
 
-def _clean(reading: _Reading, keep: np.ndarray | None) -> dict[str, Column]:
-    cleaned = {name: column.take(keep).tidied() for name, column in reading.columns.items()}
+def _clean(
+    columns: Mapping[str, Column], gaps: Mapping[str, np.ndarray], keep: np.ndarray | None
+) -> dict[str, Column]:
+    cleaned = {name: column.take(keep).tidied() for name, column in columns.items()}
     for name, column in cleaned.items():
-        if column.kind == "float" and (name in reading.gaps or column.levels):
+        if column.kind == "float" and (name in gaps or column.levels):
             check_finite(column, f"column {name!r}")
     return cleaned
 
@@ -324,4 +305,4 @@ def _owning(column: Column, copy: Array | None) -> Column:
     """``column`` in memory that the caller cannot edit. Codes always are."""
     if column.levels is not None:
         return column
-    return Column(column.kind, column.values.copy() if copy is None else copy)
+    return replace(column, values=column.values.copy() if copy is None else copy)

@@ -16,14 +16,20 @@ ValueKind = Literal["float", "integer", "boolean", "text", "category", "ordered"
 
 @dataclass(frozen=True)
 class Column:
-    """Numbers with NaN for missing or, if there are ``levels``, codes with -1 for missing."""
+    """Numbers with NaN for missing or, if there are ``levels``, codes with -1 for missing.
+
+    ``held`` is what cleaning took away: a dtype other than float64, or all of the categories.
+    """
 
     kind: ValueKind
     values: np.ndarray
     levels: tuple[Any, ...] | None = None
+    held: str | tuple[Any, ...] | None = None
 
     def take(self, rows: np.ndarray | None) -> "Column":
-        return self if rows is None else Column(self.kind, self.values[rows], self.levels)
+        return (
+            self if rows is None else Column(self.kind, self.values[rows], self.levels, self.held)
+        )
 
     def is_whole(self) -> bool:
         """Whether no value is missing or infinite."""
@@ -35,9 +41,9 @@ class Column:
         return np.isnan(self.values) if self.levels is None else self.values < 0
 
     def used_levels(self) -> list[Any]:
-        """The levels that occur, in order. No value may be missing."""
+        """The levels that occur, in order."""
         levels = self.levels or ()
-        counts = np.bincount(self.values, minlength=len(levels))
+        counts = np.bincount(self.values if self.is_whole() else self.values[self.values >= 0])
         return [levels[code] for code in np.flatnonzero(counts)]
 
     def tidied(self) -> "Column":
@@ -50,18 +56,23 @@ class Column:
         return self.recoded(tuple(used), "")
 
     def recoded(self, levels: tuple[Any, ...], what: str) -> "Column":
-        """As codes into ``levels``, refusing any other value. No value may be missing."""
+        """As codes into ``levels``, refusing any other value."""
         if self.levels == levels:
             return replace(self, levels=levels)
         codes = {level: code for code, level in enumerate(levels)}
-        lookup = np.array([codes.get(level, -1) for level in self.levels or ()], dtype=np.intp)
-        column = Column(self.kind, lookup.take(self.values), levels)
-        if not column.is_whole():
-            unseen = [level for level in self.used_levels() if level not in codes]
+        lookup = np.array([*(codes.get(level, -1) for level in self.levels or ()), -1], np.intp)
+        column = Column(self.kind, lookup.take(self.values), levels, self.held)
+        if not column.is_whole() and (unseen := [v for v in self.used_levels() if v not in codes]):
             raise DataError(
                 f"{what} has the unseen level {listed(unseen)}; use one of {listed(levels)}"
             )
         return column
+
+    def as_labels(self) -> np.ndarray:
+        """The numbers, or each row's level, with NaN for missing."""
+        if self.levels is None:
+            return self.values
+        return np.fromiter((*self.levels, np.nan), dtype=object).take(self.values)
 
     def as_variable(self) -> Any:
         """The numbers as an array, or the levels as a Categorical."""
@@ -71,14 +82,20 @@ class Column:
         dtype = pd.CategoricalDtype(categories, ordered=self.kind == "ordered")
         return pd.Categorical.from_codes(self.values, dtype=dtype, validate=False)
 
-    def as_series(self) -> pd.Series:
+    def as_series(self, held: Any = None, index: pd.Index | None = None) -> pd.Series:
         """As code in a formula expects it, so that ``~flag`` and ``name.str[0]`` work."""
-        if self.kind == "boolean":
-            return pd.Series(self.values.astype(bool))
-        if self.kind == "text":
-            levels = np.fromiter(self.levels or (), dtype=object)
-            return pd.Series(levels.take(self.values), dtype=object)
-        return pd.Series(self.as_variable(), copy=True)
+        if self.kind == "boolean" and self.is_whole():
+            return pd.Series(self.values.astype(bool), index)
+        if self.kind in ("text", "boolean"):
+            return pd.Series(self.as_labels(), index, dtype=object)
+        if self.levels is not None and held is not None:
+            return pd.Series(self.recoded(held, "the column").as_variable(), index, copy=True)
+        series = pd.Series(self.as_variable(), index, copy=True)
+        if held == "int64":
+            if (self.values % 1 > 0).any():
+                raise ValueError("it reads whole numbers, as in the fit; give no fractions")
+            return series.astype("int64" if self.is_whole() else "Int64")
+        return series.astype("float32") if held == "float32" else series
 
 
 def listed(values: Sequence[Any], most: int = 8) -> str:

@@ -3,12 +3,18 @@
 import ast
 import json
 import keyword
+import re
 import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from patsy import Origin
 
+from mdstats.design.size_limits import MAX_NESTING, MAX_TERM_DEPTH
+from mdstats.design.traits import Traits, read_traits
 from mdstats.errors import FormulaError
 
 # How a name is used: on its own, as the first argument of C(), called, before a dot, or as a
@@ -49,6 +55,10 @@ class Expression:
     is_bare: bool
     keeps_integers: bool
 
+    @cached_property
+    def traits(self) -> Traits:
+        return read_traits(self.code, tuple((ref.slot, ref.name) for ref in self.references))
+
 
 def quote(name: str) -> str:
     """A column's name as a formula must spell it: as it is, or in ``Q("...")``."""
@@ -63,15 +73,17 @@ def quote(name: str) -> str:
     return name if is_plain else f"Q({json.dumps(name, ensure_ascii=False)})"
 
 
-def read_expression(name: str, origin: Origin) -> Expression:
-    """Analyse the factor that patsy calls ``name``."""
+def read_expression(name: str, origin: Origin, computed: Collection[str] = ()) -> Expression:
+    """Analyse the factor that patsy calls ``name``. Code in ``computed`` counts as one name."""
     tree = _syntax_tree(name, origin)
     source = name.encode()  # the tree's offsets count bytes
     references: list[Reference] = []
     code, position = b"", 0
-    for node, role, attribute in _occurrences(tree, origin):
+    for node, role, attribute in _occurrences(tree, source, computed, origin):
         slot = f"_slot{len(references)}"
-        references.append(Reference(_spelling(node, source, origin), slot, role, attribute))
+        text = _segment(node, source)
+        spelling = text if text in computed else _spelling(node, source, origin)
+        references.append(Reference(spelling, slot, role, attribute))
         code += source[position : node.col_offset] + slot.encode()
         position = node.end_col_offset or 0
     text = (code + source[position:]).decode()
@@ -79,27 +91,55 @@ def read_expression(name: str, origin: Origin) -> Expression:
     return Expression(name, text, tuple(references), origin, text == "_slot0", keeps_integers)
 
 
+def depth_of(tree: ast.AST) -> int:
+    depth, layer = 0, [tree]
+    while layer := [child for node in layer for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
+
+
 def _syntax_tree(code: str, origin: Origin) -> ast.Expression:
     try:
-        compile(code, "<formula>", "eval")
-        return ast.parse(code, mode="eval")
+        tree = ast.parse(code, mode="eval")
+        # Each version of Python gives up at another depth, all of them beyond this one.
+        if depth_of(tree) <= MAX_TERM_DEPTH:
+            compile(code, "<formula>", "eval")
+            return tree
     except (SyntaxError, ValueError):
-        raise FormulaError(
-            f"cannot read the term {origin.relevant_code()!r}: terms are joined by +, "
-            f"and {QUOTE_HINT}",
-            origin,
-        ) from None
+        raise FormulaError(_unreadable(code, origin), origin) from None
     except (RecursionError, MemoryError):
-        raise FormulaError("this term is too long; compute it as a column", origin) from None
+        pass
+    raise FormulaError(
+        f"this term is too long, at over {MAX_TERM_DEPTH:,} operations; compute it as a column",
+        origin,
+    )
 
 
-def _occurrences(tree: ast.Expression, origin: Origin) -> list[tuple[ast.expr, Role, str]]:
+def _unreadable(code: str, origin: Origin) -> str:
+    """The message for bad syntax, which names a keyword if that is the only fault."""
+    for word in dict.fromkeys(filter(keyword.iskeyword, re.findall(r"\w+", code))):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            compile(re.sub(rf"\b{word}\b", "name", code), "<formula>", "eval")
+            return f"{word!r} is a Python keyword; for a column of that name write {quote(word)}"
+    term = origin.relevant_code()
+    return f"cannot read the term {term!r}: terms are joined by +, and {QUOTE_HINT}"
+
+
+def _segment(node: ast.expr, source: bytes) -> str:
+    return source[node.col_offset : node.end_col_offset].decode()
+
+
+def _occurrences(
+    tree: ast.Expression, source: bytes, computed: Collection[str], origin: Origin
+) -> list[tuple[ast.expr, Role, str]]:
     found: list[tuple[ast.expr, Role, str]] = []
     pending: list[tuple[ast.AST, ast.AST]] = [(tree.body, tree)]
     while pending:
         node, parent = pending.pop()
         _check_supported(node, origin)
-        if isinstance(node, ast.expr) and (isinstance(node, ast.Name) or _calls(node, "Q")):
+        if isinstance(node, ast.expr) and (
+            isinstance(node, ast.Name) or _calls(node, "Q") or _segment(node, source) in computed
+        ):
             found.append((node, _role(node, parent), getattr(parent, "attr", "")))
         else:
             pending += [(child, node) for child in ast.iter_child_nodes(node)]
@@ -115,9 +155,8 @@ def _check_supported(node: ast.AST, origin: Origin) -> None:
         )
     match node:
         case ast.BinOp(left=base, op=ast.BitXor(), right=ast.Constant(value=power)):
-            raise FormulaError(
-                f"^ is not a power in Python; write I({ast.unparse(base)}**{power!r})", origin
-            )
+            shown = ast.unparse(base) if depth_of(base) < MAX_NESTING else "(...)"
+            raise FormulaError(f"^ is not a power in Python; write I({shown}**{power!r})", origin)
 
 
 def _calls(node: ast.AST, function: str) -> bool:
@@ -141,7 +180,7 @@ def _spelling(node: ast.expr, source: bytes, origin: Origin) -> str:
     match node:
         case ast.Name():
             # Not node.id, which Python has normalised: the micro sign would become a Greek mu.
-            return source[node.col_offset : node.end_col_offset].decode()
+            return _segment(node, source)
         case ast.Call(args=[ast.Constant(value=str(name))], keywords=[]):
             return name
     raise FormulaError('Q() takes one column name in quotes, as in Q("my name")', origin)

@@ -1,83 +1,22 @@
 """Evaluate one factor of a formula, and remember what it learnt from the fitted rows."""
 
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-from patsy import EvalEnvironment, EvalFactor, PatsyError
 from patsy.builtins import C
 
 from mdstats.design.cleaning import read_levels, read_values
 from mdstats.design.column import Column, count_rows, listed
-from mdstats.design.expression import Expression
+from mdstats.design.program import Program
 from mdstats.design.size_limits import MAX_COLUMNS
 from mdstats.design.table import as_raw, is_sequence
 from mdstats.errors import DataError, FormulaError
 
 _MarkedCategorical = type(C(()))
-
-
-class Program:
-    """A factor's code, with its constants and the state of transforms such as ``center``."""
-
-    def __init__(self, expression: Expression, constants: dict[str, Any]) -> None:
-        self.expression = expression
-        self.constants = constants
-        self.inputs = [ref for ref in expression.references if ref.slot not in constants]
-        self._state: dict[str, Any] = {"transforms": {}, "eval_code": expression.code}
-        self._passes = 0
-        # Setting up patsy's factor takes longer than evaluating most terms.
-        if any(hasattr(value, "__patsy_stateful_transform__") for value in constants.values()):
-            self._patsy = EvalFactor(expression.code)
-            environment = EvalEnvironment([constants])
-            self._passes = self._patsy.memorize_passes_needed(self._state, environment)
-
-    @property
-    def transforms(self) -> list[Any]:
-        """patsy's stateful transforms, in the order in which the code mentions them."""
-        return list(self._state["transforms"].values())
-
-    def learn(self, variables: Mapping[str, Column], counts: np.ndarray | None) -> None:
-        if self._passes and counts is not None:
-            rows = np.repeat(np.arange(len(counts)), counts)
-            variables = {ref.name: variables[ref.name].take(rows) for ref in self.inputs}
-        for step in range(self._passes):
-            with self._naming_errors():
-                self._patsy.memorize_chunk(self._state, step, self._slots(variables))
-                self._patsy.memorize_finish(self._state, step)
-
-    def run(self, variables: Mapping[str, Column]) -> Any:
-        if self.expression.is_bare:
-            return variables[self.inputs[0].name]
-        names = {**self.constants, **self._state["transforms"], **self._slots(variables)}
-        with self._naming_errors():
-            return eval(self._state["eval_code"], names)
-
-    def _slots(self, variables: Mapping[str, Column]) -> dict[str, Any]:
-        # C() only marks its argument, which can therefore stay coded.
-        return {
-            ref.slot: variables[ref.name]
-            if ref.role == "factor"
-            else variables[ref.name].as_series()
-            for ref in self.inputs
-        }
-
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        try:
-            with np.errstate(all="ignore"):  # NaN and infinities are reported afterwards
-                yield
-        except Exception as error:
-            cause = error.__cause__ if isinstance(error, PatsyError) and error.__cause__ else error
-            reason = f"{type(cause).__name__}: {cause}"
-            if "outside the outermost knots" in reason:
-                reason = "values lie outside its knots; give bs() a lower_bound and an upper_bound"
-            message = f"cannot evaluate {self.expression.name}: {reason}"
-            raise FormulaError(message, self.expression.origin) from cause
 
 
 @dataclass(frozen=True)
@@ -94,10 +33,7 @@ class Factor:
         """Codes into the levels, or numbers shaped (width, rows)."""
         name = self.program.expression.name
         if self.only_on is not None and self.only_on != _digest(self.program, variables):
-            raise DataError(
-                f"{name} depends on the whole column, so it has no value at other rows; "
-                "use center(), standardize() or fixed numbers, or make it a column of the data"
-            )
+            refuse_other_rows(name)
         value = _interpret(self.program.run(variables), name, rows)
         if isinstance(value, Column) and self.levels is not None:
             return value.recoded(self.levels, name).values
@@ -107,12 +43,16 @@ class Factor:
 
 
 def fit_factor(
-    program: Program, variables: Mapping[str, Column], rows: int, counts: np.ndarray | None = None
+    program: Program,
+    variables: Mapping[str, Column],
+    rows: int,
+    counts: np.ndarray | None = None,
+    room: int = MAX_COLUMNS,
 ) -> tuple[Factor, np.ndarray]:
     """Learn a factor from the fitted rows, each ``counts`` times, and give its values there."""
     name = program.expression.name
-    _check_reads_data(program, rows)
-    program.learn(variables, counts)
+    check_reads_data(program, rows)
+    program.learn(variables, counts, room)
     result = program.run(variables)
     value = _interpret(result, name, rows)
     if not isinstance(value, Column):
@@ -148,11 +88,22 @@ def tied_to_rows(factor: Factor, variables: Mapping[str, Column], values: np.nda
 
 
 def _digest(program: Program, variables: Mapping[str, Column]) -> int:
-    columns = [variables[ref.name].values.astype("<f8") for ref in program.inputs]
-    return zlib.crc32(np.concatenate(columns).tobytes())
+    return digest([reference.name for reference in program.inputs], variables)
 
 
-def _check_reads_data(program: Program, rows: int) -> None:
+def digest(names: list[str], variables: Mapping[str, Column]) -> int:
+    values = np.concatenate([variables[name].values.astype("<f8") for name in names])
+    return zlib.crc32(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
+
+
+def refuse_other_rows(name: str) -> NoReturn:
+    raise DataError(
+        f"{name} depends on the whole column, so it has no value at other rows; "
+        "use center(), standardize() or fixed numbers, or make it a column of the data"
+    )
+
+
+def check_reads_data(program: Program, rows: int) -> None:
     """Refuse rows that hide in a constant: they would be saved, and reused for any new data."""
     expression = program.expression
     for reference in expression.references:
@@ -175,10 +126,10 @@ def check_computed(values: np.ndarray, name: str) -> None:
     if not np.isfinite(values).all():
         undefined = np.count_nonzero(np.isnan(values).any(axis=0))
         infinite = np.count_nonzero(np.isinf(values).any(axis=0))
-        _refuse_values(name, "NaN" if undefined else "infinite", undefined or infinite)
+        refuse_values(name, "NaN" if undefined else "infinite", undefined or infinite)
 
 
-def _refuse_values(name: str, problem: str, count: int | np.integer) -> None:
+def refuse_values(name: str, problem: str, count: int | np.integer) -> None:
     raise DataError(
         f"{name} is {problem} in {count_rows(count)} with complete data; "
         "change the term, or leave those rows out"
@@ -192,17 +143,17 @@ def _interpret(result: Any, name: str, rows: int) -> Column | np.ndarray:
     if isinstance(data, Column):
         if data.levels is not None:
             return data
-        return read_levels(data.values, name) if is_marked else data.values[None]
+        return read_levels(data.values, name, None) if is_marked else data.values[None]
     if not is_sequence(data) or len(data) != rows:
         raise DataError(f"{name} does not give one value per row; make it a column of the data")
     if np.ndim(data) == 2 and not is_marked:
         return _matrix(np.asarray(data), name)
-    column = (read_levels if is_marked else read_values)(as_raw(data, name), name)
+    column = (read_levels if is_marked else read_values)(as_raw(data, name), name, None)
     if column.levels is None:
         check_computed(column.values[None], name)
         return column.values[None]
     if not column.is_whole():
-        _refuse_values(name, "missing", np.count_nonzero(column.missing()))
+        refuse_values(name, "missing", np.count_nonzero(column.missing()))
     return column
 
 

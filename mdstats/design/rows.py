@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 
 from mdstats.design.cleaning import check_finite, read_numbers, read_values
 from mdstats.design.column import Column, count_rows
-from mdstats.design.scope import suggestion
+from mdstats.design.scope import advice
 from mdstats.design.table import Raw, Table, as_raw, is_sequence
 from mdstats.errors import DataError
 
@@ -43,7 +43,7 @@ class Rows:
         """A column name, a Series, or a value for each of the table's or these rows, on these."""
         if isinstance(values, str):
             if values not in self.table.names:
-                hint = suggestion(values, self.table.names)
+                hint = advice(values, self.table)
                 raise DataError(f"{what}: the data have no column {values!r}; {hint}")
             return self.read(values)
         if not is_sequence(values):
@@ -87,6 +87,8 @@ def select(table: Table, subset: Any) -> Rows:
         return rows
     if not (is_sequence(subset) or isinstance(subset, slice)):
         raise DataError(f"subset must be a boolean mask or index labels, not {subset!r}")
+    if not isinstance(subset, (slice, list, tuple, range, pd.Series, pd.Index)):
+        subset = as_raw(subset, "subset")
     if not isinstance(subset, slice) and infer_dtype(subset, skipna=True) == "boolean":
         return rows.keep(read_values(rows.align(subset, "subset"), "subset").values == 1)
     try:

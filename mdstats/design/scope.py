@@ -31,7 +31,8 @@ class Scope:
     ``arrays`` collects the caller's per-row arrays, and ``captured`` copies of the constants.
     """
 
-    def __init__(self, table: Table, outside: Mapping[str, Any]) -> None:
+    def __init__(self, table: Table, outside: Mapping[str, Any], computed: Collection[str]) -> None:
+        self._computed = computed
         self._table = table
         self._outside = outside
         self.arrays: dict[str, Any] = {}
@@ -55,6 +56,8 @@ class Scope:
     def _is_variable(self, reference: Reference, expression: Expression) -> bool:
         if reference.role == "function":
             return False
+        if reference.name in self._computed:
+            return True
         if reference.name in self._table.names:
             return reference.role in ("value", "factor") or not self._outranks_column(reference)
         value = self._lookup(reference)
@@ -107,7 +110,14 @@ class Scope:
         if reference.role == "function":
             remedy = f"write np.{name}" if hasattr(np, name) else "import or define it first"
             return f"there is no function {name!r}; {remedy}"
-        return f"the data have no column {name!r}; {suggestion(name, self._table.names)}"
+        return f"the data have no column {name!r}; {advice(name, self._table)}"
+
+
+def advice(name: str, table: Table) -> str:
+    """What to say to someone who asked for the column ``name``, which ``table`` lacks."""
+    if name in table.index.names:
+        return "it is in the index, so call reset_index() first"
+    return suggestion(name, table.names)
 
 
 def suggestion(name: str, names: Collection[Any]) -> str:

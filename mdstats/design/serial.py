@@ -1,10 +1,12 @@
 """Write the values that a formula depends on as JSON data, and read them back exactly.
 
-Plain numbers, text, booleans and None stand for themselves. Anything else is ``[tag, ...]``.
+Plain numbers, text, booleans and None stand for themselves. patsy's transforms and contrasts are
+dicts with a ``kind``, and anything else is ``[tag, ...]``.
 """
 
 import copy
 import math
+import re
 import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
@@ -12,11 +14,18 @@ from decimal import Decimal
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from mdstats.design.allowed import import_known, untrusted
+from mdstats.design.patsy_objects import describe, rebuild
+from mdstats.design.size_limits import MAX_COLUMNS
+
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_MAX_EXPONENT = 400
+_MAX_PADDED_TEXT = 10_000_000  # characters, as NumPy pads each item to the longest
 
 
 class UnsavableError(Exception):
@@ -56,18 +65,28 @@ def dump(value: Any) -> Any:
     if callable(value):
         return ["import", *_import_path(value)]
     # Only patsy's own contrasts and transforms are known to keep no rows of data.
-    if kind.__module__.startswith("patsy."):
-        return ["patsy", dump(kind), dump(vars(value))]
+    if record := describe(value):
+        return {key: dump(field) for key, field in record.items()}
     raise UnsavableError(f"it is a {kind.__name__}; use numbers, text, lists or arrays")
 
 
-def load(data: Any) -> Any:
+def load(data: Any, trust: bool = False) -> Any:
+    """Without ``trust``, only known functions are imported, and nothing grows far past its text."""
+    if isinstance(data, dict):
+        return rebuild({key: load(field, trust) for key, field in data.items()})
     if not isinstance(data, list):
         return data
     tag, *parts = data
+    if tag in ("module", "import"):
+        return (_import if trust else import_known)(*parts)
+    parts = [load(part, trust) for part in parts]
     if tag in _COLLECTIONS:
-        return _COLLECTIONS[tag](map(load, parts))
-    return _LOADERS[tag](*map(load, parts))
+        return _COLLECTIONS[tag](parts)
+    value = _LOADERS[tag](*parts)
+    is_long = tag == "range" and value[MAX_COLUMNS:]
+    if not trust and (is_long or (tag == "Decimal" and abs(value.adjusted()) > _MAX_EXPONENT)):
+        raise untrusted(f"the huge constant {value!r:.60}")
+    return value
 
 
 def copied(value: Any) -> Any:
@@ -75,15 +94,35 @@ def copied(value: Any) -> Any:
     if callable(value) or isinstance(value, ModuleType):
         return value
     if type(value).__module__.startswith("patsy."):  # its contrasts refuse to be copied whole
-        return _load_patsy(type(value), copy.deepcopy(vars(value)))
+        twin = object.__new__(type(value))
+        vars(twin).update(copy.deepcopy(vars(value)))
+        return twin
     return copy.deepcopy(value)
 
 
 def zone_name(zone: tzinfo | None) -> str | None:
     """A name that pandas reads as ``zone``, if it has one."""
     if isinstance(zone, timezone):
-        return str(zone)
+        return str(timezone(zone.utcoffset(None)))  # without any name of its own, such as KST
     return getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, or pytz's
+
+
+def read_zone(name: str | None) -> tzinfo | None:
+    """The zone that `zone_name` named, or None. pandas would also take the path of a file."""
+    if name is None:
+        return None
+    if offset := re.fullmatch(r"UTC([-+][\d:.]+)?", name):
+        return time.fromisoformat(f"00:00{offset[1] or 'Z'}").tzinfo
+    try:
+        return ZoneInfo(name)
+    except (LookupError, OSError, ValueError):
+        return None
+
+
+def _load_timestamp(text: str, zone: str | None) -> pd.Timestamp:
+    # The text has the offset, which serves if the zone is unknown here.
+    moment, found = pd.Timestamp(text), read_zone(zone)
+    return moment if found is None else moment.tz_convert(found)
 
 
 def _dump_numpy(value: Any) -> list[Any]:
@@ -99,9 +138,18 @@ def _dump_numpy(value: Any) -> list[Any]:
 
 
 def _load_array(dtype: str, shape: tuple[int, ...], items: list[Any]) -> Any:
-    if dtype == "longdouble":
-        items = [np.longdouble(item) for item in items]
-    return np.array(items, dtype=dtype).reshape(shape)[()]
+    if not (re.fullmatch(r"longdouble|[<>|=][fiubUO]\d*", dtype) and isinstance(items, list)):
+        raise ValueError(f"an array cannot have dtype {dtype!r}")
+    if "U" in dtype:
+        items, dtype = [str(item) for item in items], "U"
+        if len(items) * max(map(len, items), default=0) > _MAX_PADDED_TEXT:
+            raise ValueError("an array of text is too large")
+        array = np.array(items, dtype=dtype)
+    else:
+        array = np.fromiter(map(np.longdouble, items) if dtype == "longdouble" else items, dtype)
+    if max(shape, default=0) > max(len(items), MAX_COLUMNS):
+        raise ValueError(f"an array of {len(items)} values cannot have shape {shape}")
+    return array.reshape(shape)[()]
 
 
 def _import_path(value: Any) -> tuple[str, str]:
@@ -118,10 +166,8 @@ def _import_path(value: Any) -> tuple[str, str]:
     )
 
 
-def _load_patsy(kind: Any, attributes: dict[str, Any]) -> Any:
-    value = kind.__new__(kind)
-    vars(value).update(attributes)
-    return value
+def _import(module: str, name: str | None = None) -> Any:
+    return import_module(module) if name is None else getattr(import_module(module), name)
 
 
 _LOADERS: dict[str, Callable[..., Any]] = {
@@ -131,13 +177,10 @@ _LOADERS: dict[str, Callable[..., Any]] = {
     "bytes": bytes.fromhex,
     "range": range,
     "interval": pd.Interval,
-    "timestamp": lambda text, zone: pd.Timestamp(text, tz=zone),
+    "timestamp": _load_timestamp,
     **{kind.__name__: kind.fromisoformat for kind in (date, time, datetime)},
     "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
     "duration": pd.Timedelta,
     "timedelta": timedelta,
     "array": _load_array,
-    "module": import_module,
-    "import": lambda module, name: getattr(import_module(module), name),
-    "patsy": _load_patsy,
 }

@@ -1,7 +1,7 @@
-"""One view of the containers that data arrive in: pandas, dicts, polars and structured arrays."""
+"""One view of the containers that data arrive in: pandas, polars, Arrow, dicts and arrays."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,24 @@ from mdstats.errors import DataError
 
 # One column as it was given: a 1-D NumPy array or pandas extension array.
 Raw = Any
+_MOST_COPIED_CELLS = 1_000_000
+_SAMPLED_ROWS = 2_000
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 @dataclass(frozen=True)
 class Table:
-    """Named columns and their rows. ``has_labels`` is False if the index only counts the rows."""
+    """Named columns and their rows. ``has_labels`` is False if the index only counts the rows.
+
+    ``sample`` holds every ``step``-th row of data that were too large to copy.
+    """
 
     data: Any
     names: Collection[Any]
     index: pd.Index
     has_labels: bool
+    sample: Any = None
+    step: int = 1
 
     def read(self, name: str) -> Raw:
         """The column ``name``, without copying where possible."""
@@ -37,7 +45,39 @@ class Table:
                 f"column {name!r} has {len(values):,} values but the data have {rows:,} rows; "
                 "give every column the same length"
             )
-        return as_raw(values, f"column {name!r}")
+        raw = as_raw(values, f"column {name!r}")
+        if self.sample is not None and name in self.sample:
+            before = as_raw(self.sample[name], name)
+            if not pd.Series(raw[:: self.step]).equals(pd.Series(before)):
+                raise DataError(
+                    f"column {name!r} has changed since the model was built; "
+                    "build the model again, or pass the values themselves"
+                )
+        return raw
+
+
+def protected(table: Table) -> Table:
+    """``table`` out of reach of later edits or, if that is costly, able to notice them."""
+    data, rows = table.data, len(table.index)
+    is_small = rows * len(table.names) <= _MOST_COPIED_CELLS
+    if isinstance(data, pd.DataFrame):
+        data = data.copy(deep=is_small)  # even a shallow copy keeps its rows in place
+        if is_small or _COPIES_ON_WRITE:
+            return replace(table, data=data, index=data.index)
+        columns = dict(data.items())
+    elif _is_polars(data, "DataFrame"):
+        return replace(table, data=data.clone())
+    else:
+        data = columns = {name: data[name] for name in table.names}
+    editable = (np.ndarray, list, pd.Series, ExtensionArray)
+    exposed = {name: v for name, v in columns.items() if isinstance(v, editable) and is_sequence(v)}
+    if isinstance(data, dict):
+        data = data | {name: v.clone() for name, v in data.items() if _is_polars(v, "Series")}
+    if is_small:
+        return replace(table, data=data | {name: v.copy() for name, v in exposed.items()})
+    step = max(rows // _SAMPLED_ROWS, 1) | 1  # odd, so that alternating rows are both seen
+    sample = {name: getattr(v, "iloc", v)[::step].copy() for name, v in exposed.items()}
+    return replace(table, data=data, sample=sample, step=step)
 
 
 def as_table(data: Any, wanted: Collection[str]) -> Table:
@@ -52,8 +92,10 @@ def as_table(data: Any, wanted: Collection[str]) -> Table:
         return Table(data, data.dtype.names, pd.RangeIndex(len(data)), has_labels=False)
     if _is_polars(data, "DataFrame"):
         return Table(data, data.columns, pd.RangeIndex(len(data)), has_labels=False)
+    if _is_arrow(data) and hasattr(data, "column_names"):
+        return Table(data, data.column_names, pd.RangeIndex(len(data)), has_labels=False)
     raise DataError(
-        "data must be a pandas or polars DataFrame, a dict of columns or a structured array, "
+        "data must be a pandas, polars or Arrow table, a dict of columns or a structured array, "
         f"not a {type(data).__name__}"
     )
 
@@ -70,8 +112,13 @@ def as_raw(values: Any, what: str) -> Raw:
         return values.values if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, ExtensionArray):
         return values
+    if _is_polars(values, "DataFrame") and values.width == 1:
+        values = values.to_series()
     if _is_polars(values, "Series"):
         return _from_polars(values)
+    if _is_arrow(values) and hasattr(values, "type"):
+        is_view = str(values.type) == "string_view"  # which pandas cannot work on
+        return pd.arrays.ArrowExtensionArray(values.cast("large_string") if is_view else values)
     if np.ma.is_masked(values):
         values = np.where(values.mask, None, values.data)
     # As objects, since NumPy would turn the NaN in ["a", nan] into text.
@@ -113,9 +160,15 @@ def _is_polars(value: Any, class_name: str) -> bool:
     return type(value).__name__ == class_name and type(value).__module__.startswith("polars")
 
 
+def _is_arrow(value: Any) -> bool:
+    return type(value).__module__.startswith("pyarrow")
+
+
 def _from_polars(series: Any) -> Raw:
     if type(series.dtype).__name__ == "Enum":
         return pd.Categorical(series.to_numpy(), categories=series.dtype.categories.to_list())
     if series.dtype.is_integer() and series.null_count():
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if zone := getattr(series.dtype, "time_zone", None):
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(zone).array
     return series.to_numpy()

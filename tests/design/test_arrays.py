@@ -24,9 +24,19 @@ def test_unnamed_arrays(frame):
     ones = np.ones(40)
     design = design_from_arrays(y, np.c_[ones, frame.k], real=[ones, x], imag=x[:, 1])
     assert design.encoder.formula == "y ~ real(1) + real(x1 + x2) + imag(x2) + 1 + x3"
-    encoded = copy.deepcopy(design.encoder).encode(np.array([[1.0, 2.0, 3.0]]))
+    encoded = copy.deepcopy(design.encoder).encode({"x1": 1, "x2": 2, "x3": 3})
     assert_array_equal(np.vstack(encoded.columns), [[1], [2], [2], [3]])
     assert_array_equal(design.refit("y ~ I(x2**2)").columns[0], [x[:, 1] ** 2])
+
+
+def test_new_rows_as_an_array_only_for_one_input(frame):
+    y, x = frame.y.to_numpy(), frame[["x", "z"]].to_numpy()
+    with_ones = np.c_[np.ones(40), x]
+    encoder = copy.deepcopy(design_from_arrays(y, with_ones).encoder)
+    for new in x, with_ones:
+        assert_array_equal(encoder.encode(new).columns[0], x.T)
+    with pytest.raises(DataError, match="names 'x1', 'x2'"):
+        design_from_arrays(y, x[:, 0], real=x[:, 1]).encoder.encode(x)
 
 
 def test_formulas_written(frame):

@@ -95,7 +95,7 @@ def test_c_keeps_values_as_levels(build, values, levels):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["1", ".", "2", "3"], r"'x' is mostly numbers but also holds '\.'.*C\(x\)"),
+        (["1", "?", "2", "3"], r"'x' is mostly numbers but also holds '\?'.*C\(x\)"),
         ([1.0, "1,5", 2.0, 3.0], "'1,5'"),
         (["1,5", "2,5", "3,5", "4"], "'1,5'"),
         (["Male", "male", "F", "F "], "'F', 'F ', 'Male', 'male'"),

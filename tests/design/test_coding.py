@@ -70,6 +70,9 @@ def test_a_thousand_terms(build):
     [
         ("real(C(a))", "limit is 200"),
         ("C(a):C(c)", r"limit is 2,000.*C\(a\):C\(c\)"),
+        ("bs(id, df=5000)", "5,000 columns"),
+        ("real(cr(id, 300, constraints='center'))", "it needs 300 columns"),
+        ("te(cr(id, df=50), cr(a, df=50))", "it needs 2,500 columns"),
         ("C(id)", "5,000 levels"),
         (":".join(f"I(a > {cut})" for cut in range(30)), "limit is 2,000"),
     ],

@@ -39,7 +39,6 @@ def encoder(build, frame):
         pd.Series({"k": 3, "g": "b", "x": 2}),
         pd.DataFrame({"k": [3], "g": ["b"], "x": [2]}),
         [{"k": 3, "g": "b", "x": 2}],
-        [[2, "b", 3]],
     ],
 )
 def test_one_row(encoder, data):
@@ -70,12 +69,20 @@ def test_incomplete_rows_are_marked(encoder):
         ({"X": 1, "g": "a", "k": 1}, "needs the column 'x'.*did you mean X"),
         ({"x": "tall", "g": "a", "k": 1}, "'x' must be numbers"),
         ({"x": np.inf, "g": "a", "k": 1}, "'x' is infinite"),
-        (np.ones((2, 2)), "one column for each of 'x', 'g', 'k'"),
+        (np.ones((2, 2)), "DataFrame or dict with the names 'x', 'g', 'k'"),
+        ([[2, "b", 3]], "DataFrame"),
     ],
 )
 def test_refusals(encoder, data, message):
     with pytest.raises(DataError, match=message):
         encoder.encode(data)
+
+
+def test_one_variable_as_an_array_but_never_its_design_matrix(build, frame):
+    design = build("y ~ 0 + np.log(x)", frame)
+    assert_array_equal(design.encoder.encode(frame.x.to_numpy()).columns[0], design.columns[0])
+    with pytest.raises(DataError, match="DataFrame"):
+        design.encoder.encode(design.columns[0].T)
 
 
 def test_beyond_the_knots(build, frame):

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -92,6 +93,31 @@ def test_design_and_frame_do_not_affect_each_other(build, frame):
     for name in "xzk":
         assert_array_equal(design.variables[name], before[name])
     assert_array_equal(design.refit("y ~ z + b").columns[0], [before.b, before.z])
+
+
+@pytest.mark.parametrize("rows", [10, 400_000])
+@pytest.mark.parametrize("container", ["dict", "records", "frame", "polars"])
+def test_later_edits_are_unseen_or_refused(build, rows, container):
+    groups = np.arange(rows) // 2
+    data = {"y": np.ones(rows), "x": np.ones(rows), "g": groups.copy()}
+    if container == "records":
+        data = np.rec.fromarrays(data.values(), names=list(data))
+    elif container != "dict":
+        data = (pd if container == "frame" else pl).DataFrame(data)
+    design = build("y ~ x", data)
+    assert_array_equal(design.align("g", "groups"), groups)
+    if container == "frame":
+        data.loc[:, "g"] = 0
+    elif container == "polars":
+        data.replace_column(2, pl.Series("g", groups * 0))
+    else:
+        data["g"][:] = 0
+    try:
+        found = design.align("g", "groups")
+    except DataError as error:
+        assert rows > 10 and "'g' has changed" in str(error)
+    else:
+        assert_array_equal(found, groups)
 
 
 def test_refit_keeps_rows_and_weights(build, frame):

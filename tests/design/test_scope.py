@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -28,6 +31,8 @@ def test_locals_do_not_hide_columns_or_functions(build, frame):
         ("Sepal.Length", r'write Q\("Sepal.Length"\)'),
         ("id", "no column 'id'; the columns are 'y'"),
         ("C(type)", "no column 'type'"),
+        ("np.log(yield)", r'keyword.*Q\("yield"\)'),
+        ("real(class)", r'keyword.*Q\("class"\)'),
         ("log(x)", "write np.log"),
         ("frame.x", "put the columns you need in the data"),
     ],
@@ -51,6 +56,26 @@ def test_constants_are_captured_by_value(build, frame):
     shift[0], contrast.reference = 100.0, "a"
     expected = [frame.g == "a", frame.g == "c", frame.x - 2]
     assert_array_equal(design.encoder.encode(frame).columns[0], expected)
+    assert_array_equal(design.refit("y ~ I(x + shift)").columns[0], [frame.x + 2])
+
+
+def test_variable_in_the_index(build, frame):
+    indexed = frame.set_index(["g", "k"])
+    for formula, options in ("y ~ g", {}), ("y ~ x", {"weights": "k"}):
+        with pytest.raises(ValueError, match="reset_index"):
+            build(formula, indexed, **options)
+    with pytest.raises(DataError, match="reset_index"):
+        build("y ~ g", frame).encoder.encode(indexed)
+
+
+def test_design_lets_go_of_the_callers_locals(build, frame):
+    def fit():
+        unrelated, shift = np.zeros(3), 2  # noqa: F841
+        return build("y ~ I(x + shift) + z", frame), weakref.ref(unrelated)
+
+    design, reference = fit()
+    gc.collect()
+    assert reference() is None
     assert_array_equal(design.refit("y ~ I(x + shift)").columns[0], [frame.x + 2])
 
 
