@@ -126,7 +126,8 @@ class Reading:
             for name in inputs_as_text(core, self.columns, self._texts):
                 self.columns[name] = self._texts.pop(name)
         for name, text in self._texts.items():
-            refuse_mostly_numbers(text, name)
+            if not self.columns[name].is_whole():
+                refuse_mostly_numbers(text, name)
         for core in self._cores.values():
             core.held = held_types(core, self.columns)
         for name, program in self.programs.items():

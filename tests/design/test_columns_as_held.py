@@ -59,7 +59,7 @@ def messy(frame):
         "x + x.shift(2) + z.diff()",
         "x.rolling(3).mean() + x.groupby(g).shift(1)",
         "x.cumsum() + I(z - z.mean()) + previous(z)",
-        "I((gaps > 2) * x / x.sum())",
+        "I(gaps / gaps.sum()) + I(x > x.mean())",
         "gaps.fillna(0) + gaps.isna()",
         "gaps.fillna(gaps.mean())",
         "np.where(np.isnan(gaps), 0, gaps) + gaps.ffill()",
