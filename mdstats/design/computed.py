@@ -69,6 +69,7 @@ def compute(
         if alone is None or whole is None or all(each.missing().all() for each in whole):
             return None
         is_tied = not same(alone, [each.take(keep) for each in whole])
+        is_tied = is_tied or (len(whole) == 1 and _differs_alone(program, inputs, whole[0]))
         spoilt = any_missing([*whole, *(inputs[each] for each in _strict(program))], len(index))
         if not (is_tied or (gaps & ~spoilt).any()):
             return None
