@@ -70,7 +70,8 @@ def _entry(name: str, item: Any, level: int, called: bool = True) -> str:
 
 
 def _methods(kind: type, prefix: str) -> list[str]:
-    own = {name: item for name, item in vars(kind).items() if inspect.isfunction(item)}
+    bases = [base for base in kind.__mro__[::-1] if base.__module__.startswith("mdstats")]
+    own = {k: item for base in bases for k, item in vars(base).items() if inspect.isfunction(item)}
     public = {name: item for name, item in own.items() if name[0] != "_" and item.__doc__}
     return [_entry(f"{prefix}.{name}", item, 3) for name, item in public.items()]
 

@@ -9,15 +9,15 @@ from statsmodels.base.model import GenericLikelihoodModel
 
 from mdstats import likelihood, storage
 from mdstats._typing import Array
-from mdstats.covariance import read_error_model
+from mdstats.fit.covariance import read_error_model
 from mdstats.design import design_from_arrays, design_from_formula, parse
 from mdstats.errors import FormulaError
-from mdstats.estimation import estimate
-from mdstats.fitted import Fit, loglike
-from mdstats.inference.overview import Overview
+from mdstats.fit.estimation import estimate
+from mdstats.fit.fitted import Fit, loglike
+from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.inference.prediction import means_at
 from mdstats.results import MDVLMResults
-from mdstats.study import Study, choose_weights, make_study
+from mdstats.fit.bound_model import BoundModel, choose_weights, bind
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
 
@@ -74,7 +74,7 @@ class MDVLM(GenericLikelihoodModel):
         design = design_from_arrays(
             endog, exog, real=real, imag=imag, intercept=intercept, weights=given, missing=missing
         )
-        self._adopt(make_study(design, corr, kind))
+        self._adopt(bind(design, corr, kind))
 
     @classmethod
     def from_formula(
@@ -121,33 +121,33 @@ class MDVLM(GenericLikelihoodModel):
             frequency=kind == "frequency",
             missing=missing,
         )
-        return cls._from_study(make_study(design, corr, kind))
+        return cls._from_bound(bind(design, corr, kind))
 
     @classmethod
-    def _from_study(cls, study: Study) -> "MDVLM":
+    def _from_bound(cls, model: BoundModel) -> "MDVLM":
         model = cls.__new__(cls)
-        model._adopt(study)
+        model._adopt(model)
         return model
 
-    def _adopt(self, study: Study) -> None:
-        self._study, self.formula = study, study.encoder.formula
-        design = study.kept_design
+    def _adopt(self, model: BoundModel) -> None:
+        self._bound, self.formula = model, model.encoder.formula
+        design = model.kept_design
         super().__init__(np.zeros(0) if design is None else design.endog, hasconst=True)
         del self.exog  # built when it is first asked for
-        self.data.xnames, self.data.ynames = list(study.names), study.layout.outcome
+        self.data.xnames, self.data.ynames = list(model.names), model.layout.outcome
 
     def initialize(self) -> None:
         """Set the counts that statsmodels would take from the rank of ``exog``."""
-        self.nobs, self.nparams = self._study.totals.nobs, len(self._study.names)
+        self.nobs, self.nparams = self._bound.totals.nobs, len(self._bound.names)
         self.k_constant = int(
-            bool(self._study.layout.axes) or self._study.layout.covariates.intercept
+            bool(self._bound.layout.axes) or self._bound.layout.covariates.intercept
         )
         self.df_model = float(self.nparams - self.k_constant)
         self.df_resid = self.nobs - self.nparams
 
     @cached_property
     def exog(self) -> Array:
-        design = self._study.design
+        design = self._bound.design
         ones = np.ones((1, len(design.endog)))
         pairs = zip(design.layout.blocks, design.columns, strict=True)
         return np.concatenate([p for block, own in pairs for p in (ones[: block.intercept], own)]).T
@@ -188,42 +188,42 @@ class MDVLM(GenericLikelihoodModel):
         """
         if unknown := sorted(options.keys() - (_OPTIMISER_OPTIONS if method else set())):
             raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
-        errors = read_error_model(self._study, cov_type, cov_kwds, use_t)
+        errors = read_error_model(self._bound, cov_type, cov_kwds, use_t)
         options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
-        return self._results(estimate(self._study, errors, start_params, method, options))
+        return self._results(estimate(self._bound, errors, start_params, method, options))
 
-    def _results(self, fit: Fit, overview: Overview | None = None) -> MDVLMResults:
-        results = MDVLMResults(self, fit, overview)
+    def _results(self, fit: Fit, statistics: SummaryStatistics | None = None) -> MDVLMResults:
+        results = MDVLMResults(self, fit, statistics)
         self.df_model, self.df_resid = results.df_model, results.df_resid
         self.k_constant = results.k_constant
         return results
 
     def _read(self, params: Any) -> Array:
-        return likelihood.read_params(self._study, params)
+        return likelihood.read_params(self._bound, params)
 
     def ssr(self, params: Any) -> float:
         """The sum of squares of any parameters; infinite if ``f`` is negative at a fitted row."""
-        return likelihood.ssr(self._study, self._read(params))
+        return likelihood.ssr(self._bound, self._read(params))
 
     def loglike(self, params: Any) -> float:
         """The log-likelihood, with the error variance at ``ssr / nobs``."""
-        return loglike(self._study, self.ssr(params))
+        return loglike(self._bound, self.ssr(params))
 
     def loglikeobs(self, params: Any) -> Array:
         """Each row's part of the log-likelihood."""
-        return likelihood.loglike_rows(self._study, self._read(params))
+        return likelihood.loglike_rows(self._bound, self._read(params))
 
     def score(self, params: Any) -> Array:
         """The gradient of `loglike`."""
-        return likelihood.score(self._study, self._read(params))
+        return likelihood.score(self._bound, self._read(params))
 
     def score_obs(self, params: Any) -> Array:
         """The gradient of `loglikeobs`, one row per observation."""
-        return likelihood.score_rows(self._study, self._read(params))
+        return likelihood.score_rows(self._bound, self._read(params))
 
     def hessian(self, params: Any) -> Array:
         """The Hessian of `loglike`."""
-        return likelihood.hessian(self._study, self._read(params))
+        return likelihood.hessian(self._bound, self._read(params))
 
     def information(self, params: Any) -> Array:
         """The observed information: minus the Hessian."""
@@ -231,8 +231,8 @@ class MDVLM(GenericLikelihoodModel):
 
     def predict(self, params: Any, exog: Any = None) -> Array:
         """The mean under any parameters, at the fitted rows or at new data."""
-        surface = self._study.natural.surface(self._read(params))
-        return means_at(self._study, surface, exog)[0]
+        predictor = self._bound.in_paper_terms.predictor(self._read(params))
+        return means_at(self._bound, predictor, exog)[0]
 
     def _unsupported(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(
@@ -243,17 +243,17 @@ class MDVLM(GenericLikelihoodModel):
     expandparams = reduceparams = hessian_factor = _unsupported
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (storage.study_to_bytes(self._study),)
+        return _unpickle, (storage.study_to_bytes(self._bound),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MDVLM":
-        return self._from_study(self._study)
+        return self._from_bound(self._bound)
 
 
 mdvlm = MDVLM.from_formula
 
 
 def _unpickle(data: bytes) -> MDVLM:
-    return MDVLM._from_study(storage.study_from_bytes(data))
+    return MDVLM._from_bound(storage.study_from_bytes(data))
 
 
 def load(fname: Any) -> MDVLMResults:
@@ -261,8 +261,8 @@ def load(fname: Any) -> MDVLMResults:
 
     Its formula is evaluated, so open only files that you trust, as with pickle.
     """
-    fit, overview = storage.load(fname)
-    return MDVLM._from_study(fit.study)._results(fit, overview)
+    fit, statistics = storage.load(fname)
+    return MDVLM._from_bound(fit.model)._results(fit, statistics)
 
 
 # Pickles name this function, and must not depend on the module that holds it.

@@ -9,9 +9,8 @@ import mdstats
 
 PACKAGE = Path(mdstats.__file__).parent
 # Each stage may import only itself and those before it.
-STAGES = """_typing errors blocks progress datasets families loss mean clusters design solver study
-covariance
-fitted likelihood estimation inference report plots storage results model selection __init__ demo"""
+STAGES = """_typing errors blocks progress least_squares datasets families design predictor optimize
+fit inference report plots storage results model selection __init__ demo"""
 
 
 def imported(path):
@@ -33,7 +32,7 @@ def test_imports_run_one_way():
 
 @pytest.mark.parametrize("library", ["pandas", "patsy", "statsmodels", "mdstats.design"])
 def test_the_solver_knows_only_arrays(library):
-    for path in [*PACKAGE.glob("solver/*.py"), PACKAGE / "mean.py", PACKAGE / "loss.py"]:
+    for path in [*PACKAGE.glob("optimize/*.py"), *PACKAGE.glob("predictor/*.py")]:
         assert not any(name.startswith(library) for name in imported(path)), path
 
 

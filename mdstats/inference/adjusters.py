@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.inference import working
+from mdstats.inference import regression
 from mdstats.inference.curve import Curve
 from mdstats.inference.reference import as_columns
 
@@ -16,7 +16,7 @@ def adjusters(curve: Curve) -> Array:
     Whatever another variable's curve leaves over would be credited to a variable that is correlated
     with it. Interactions enter as departures from the row at which the curve is drawn.
     """
-    fit, design, name = curve.fit, curve.fit.study.design, curve.name
+    fit, design, name = curve.fit, curve.fit.model.design, curve.name
     along, centred = curve.columns(curve.observed), curve.observed - curve.observed.mean()
     on_axes, linear = [np.zeros((0, len(centred)))], [_without_variable(curve)]
     for block, columns, reference in zip(design.layout.blocks, design.columns, along, strict=True):
@@ -30,24 +30,24 @@ def adjusters(curve: Curve) -> Array:
             (on_axes if is_axis else linear).append(columns[own])
             if shares_axis:
                 linear.append((columns[own] - reference[own]) * centred)
-    curved = working.standardised(np.concatenate(on_axes))
-    parts = [np.ones((1, len(design.endog))), working.standardised(np.concatenate(linear))]
-    parts.append(working.with_squares(curved, crossed=True))
+    curved = regression.standardised(np.concatenate(on_axes))
+    parts = [np.ones((1, len(design.endog))), regression.standardised(np.concatenate(linear))]
+    parts.append(regression.with_squares(curved, crossed=True))
     if len(curved) <= _MOST_SPLINED:
-        parts += [_hinges(column, fit.study.counts) for column in curved]
+        parts += [_hinges(column, fit.model.counts) for column in curved]
     return np.concatenate(parts)
 
 
 def _without_variable(curve: Curve) -> Array:
     """The fitted mean with the variable held still, if other variables are under the root."""
-    study = curve.fit.study
+    model = curve.fit.model
     count = len(curve.observed)
-    inside = {name for axis in study.layout.axes for term in axis.terms for name in term.variables}
+    inside = {name for axis in model.layout.axes for term in axis.terms for name in term.variables}
     if not inside - {curve.name}:
         return np.zeros((0, count))
-    values = study.design.variables | {curve.name: curve.row.typical[curve.name]}
-    means = curve.fit.surface.mean(study.encoder.encode(as_columns(study, values, count)).columns)
-    return np.nan_to_num(means - curve.fit.surface.offset)[None]
+    values = model.design.variables | {curve.name: curve.row.typical[curve.name]}
+    means = curve.fit.predictor.eta(model.encoder.encode(as_columns(model, values, count)).columns)
+    return np.nan_to_num(means - curve.fit.predictor.offset)[None]
 
 
 def _hinges(column: Array, counts: Array | None) -> Array:

@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.covariance import check_alpha, group_codes
-from mdstats.fitted import Fit
+from mdstats.fit.covariance import check_alpha, group_codes
+from mdstats.fit.fitted import Fit
 from mdstats.progress import run_tasks
-from mdstats.solver import Problem
-from mdstats.solver.intercept import Scaled
-from mdstats.solver.resample import refit_batch
+from mdstats.optimize import Problem, Search, refit_batch
 
 _BATCH_VALUES, _LARGEST_BATCH = 200_000, 250
 
@@ -96,23 +94,21 @@ class Resampler:
     def row_weights(self, rng: Generator, size: int) -> Array:
         if self.groups is None and self.counts is not None:
             total = self.counts.sum()
-            drawn = rng.multinomial(round(total), self.counts / total, size).astype(float)
+            drawn = rng.multinomial(round(total), self.counts / total, size) / self.counts
         else:
             units = len(self.fitted) if self.groups is None else self.groups.max() + 1
             picks = rng.integers(units, size=(size, units)) + units * np.arange(size)[:, None]
             drawn = np.bincount(picks.ravel(), minlength=size * units).reshape(size, -1) * 1.0
             drawn = drawn if self.groups is None else drawn[:, self.groups]
-            drawn = drawn if self.weights is None else drawn * self.weights
-        drawn /= drawn.mean(axis=1, keepdims=True)
         return np.asarray(drawn)
 
 
 def resampler(fit: Fit, wild: bool, groups: Array | None, null: Array | None = None) -> Resampler:
     """Wild residuals are taken about the fit, or about the means ``null`` of a smaller model."""
-    study = fit.study
+    model = fit.model
     fitted = fit.fitted if null is None else null
-    residuals = (study.design.endog - fitted) * np.sqrt(study.totals.nobs / (fit.df_resid or 1))
-    return Resampler(wild, groups, study.counts, study.weights, fitted, residuals)
+    residuals = (model.design.endog - fitted) * np.sqrt(model.totals.nobs / (fit.df_resid or 1))
+    return Resampler(wild, groups, model.counts, model.weights, fitted, residuals)
 
 
 def fit_groups(fit: Fit) -> Array | None:
@@ -143,23 +139,23 @@ def bootstrap(
         raise ValueError(f'method is {method!r}; use "rows", "cluster" or "wild"')
     if method == "rows" and groups is not None:
         raise ValueError('method="rows" takes no groups; use "cluster" or "wild"')
-    study = fit.study
+    model = fit.model
     codes = None
     if method != "rows":
-        codes = fit_groups(fit) if groups is None else group_codes(study, groups)
+        codes = fit_groups(fit) if groups is None else group_codes(model, groups)
     if method == "cluster" and codes is None:
         raise ValueError('method="cluster" needs groups, as in groups="site"')
     draw = resampler(fit, method == "wild", codes)
     batch = int(np.clip(_BATCH_VALUES // len(draw.fitted), 1, _LARGEST_BATCH))
-    shared = study.problem, fit.optimum, draw, _is_fragile(study.problem, draw)
+    shared = model.problem, fit.optimum, draw, _is_fragile(model.problem, draw)
     parts = run_batches(_replicates, shared, nrep, batch, seed, n_jobs, progress)
     params, endless = (np.concatenate(part) for part in zip(*parts, strict=True))
     kept = ~np.isnan(params).any(axis=1)
     params[endless] = np.copysign(np.inf, params[endless])
     params[:, ~fit.regular] = np.nan
     return Bootstrap(
-        pd.DataFrame(params[kept], columns=study.names),
-        pd.Series(fit.solution.params, study.names),
+        pd.DataFrame(params[kept], columns=model.names),
+        pd.Series(fit.solution.params, model.names),
         "wild residuals" if draw.wild else "rows" if codes is None else "clusters",
         int((~kept).sum()),
         int(endless[kept].any(axis=1).sum()),
@@ -195,10 +191,10 @@ def _is_fragile(problem: Problem, draw: Resampler) -> bool:
 
 
 def _replicates(
-    problem: Problem, found: Scaled, draw: Resampler, fragile: bool, rng: Generator, size: int
+    problem: Problem, found: Search, draw: Resampler, fragile: bool, rng: Generator, size: int
 ) -> tuple[Array, Array]:
     if draw.wild:
-        outcomes = (draw.outcomes(rng, size) - problem.offset) / problem.scale
+        outcomes = draw.outcomes(rng, size)
         return refit_batch(problem, found, outcomes, None)
     weights = draw.row_weights(rng, size)
     params, endless = refit_batch(problem, found, None, weights)

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from mdstats._typing import Array
 from mdstats.design.layout import Columns
 from mdstats.errors import DataError, FormulaError
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference.reference import AverageRow, neighbours, numeric_values, without_jumps
 
 _GRID = 201
@@ -19,11 +19,11 @@ _BEYOND = np.geomspace(0.02, 1e3, 40)  # ranges of the data
 class Curve:
     def __init__(self, fit: Fit, name: str, at: Mapping[str, Any] | None = None) -> None:
         self.fit, self.name = fit, name
-        self.observed = numeric_values(fit.study, name)
+        self.observed = numeric_values(fit.model, name)
         self.low, self.high = float(self.observed.min()), float(self.observed.max())
         self._ends = np.array([self.low, self.high])
-        self.row = AverageRow(fit.study, at)
-        terms = fit.study.layout.covariates.terms
+        self.row = AverageRow(fit.model, at)
+        terms = fit.model.layout.covariates.terms
         self.under_root = not any(name in term.variables for term in terms)
 
     def columns(self, points: Array) -> Columns:
@@ -33,7 +33,7 @@ class Curve:
         """Columns just below and above each point, and the distance between them."""
         below, above = neighbours(self._ends, points)
         low, high = self.columns(below), self.columns(above)
-        without_jumps(self.fit.study, low, high, above - below, self.high - self.low)
+        without_jumps(self.fit.model, low, high, above - below, self.high - self.low)
         return low, high, above - below
 
     def slope(self, points: Array) -> tuple[Array, Array]:
@@ -45,14 +45,14 @@ class Curve:
         if not self.under_root:
             return self.mean_slope(points)
         low, high, step = self.around(points)
-        change, gradient = self.fit.surface.radicand_change(low, high)
+        change, gradient = self.fit.predictor.radicand_change(low, high)
         return change / step, gradient / step
 
     def mean_slope(self, points: Array) -> tuple[Array, Array]:
         """The curve's slope, and its derivatives."""
         low, high, step = self.around(points)
         _, *parts = zip(
-            *self.fit.surface.differential(self.columns(points), low, high), strict=True
+            *self.fit.predictor.differential(self.columns(points), low, high), strict=True
         )
         change, gradient = (np.concatenate(part, axis=-1) / step for part in parts)
         return change, gradient
@@ -95,7 +95,7 @@ class Curve:
 
     def _turns(self, grid: Array) -> list[tuple[float, str]]:
         slopes = self.slope(grid)[0]
-        unit = 1.0 if self.under_root else self.fit.surface.scale
+        unit = 1.0 if self.under_root else self.fit.predictor.scale
         sloping = np.abs(slopes) * (self.high - self.low) > 1e-8 * unit * self._signal()
         grid, rising = grid[sloping], slopes[sloping] > 0
         found = []
@@ -106,11 +106,13 @@ class Curve:
                 *ends,
                 xtol=1e-11 * (self.high - self.low),
             )
-            if not np.isnan(self.fit.surface.mean(self.columns(np.array([point])))[0]):
+            if not np.isnan(self.fit.predictor.eta(self.columns(np.array([point])))[0]):
                 found.append((float(point), "maximum" if rising[index] else "minimum"))
         return found
 
     def _signal(self) -> float:
         """The outcome's spread on the solver's scale, beside which a slope can be rounding."""
-        totals = self.fit.study.totals
-        return min(float(np.sqrt(totals.centered_tss / totals.nobs)) / self.fit.surface.scale, 1.0)
+        totals = self.fit.model.totals
+        return min(
+            float(np.sqrt(totals.centered_tss / totals.nobs)) / self.fit.predictor.scale, 1.0
+        )

@@ -10,10 +10,10 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import critical_value, two_sided
+from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.design.layout import Columns
 from mdstats.errors import PredictionWarning
-from mdstats.fitted import Fit, standard_errors
+from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference.reference import (
     AverageRow,
     as_columns,
@@ -113,22 +113,22 @@ class _Rows:
 
 
 def _rows(fit: Fit, at: Any, given: Mapping[str, Any] | None) -> _Rows:
-    study = fit.study
-    fixed = read_at(study, given)
+    model = fit.model
+    fixed = read_at(model, given)
     label = "".join(f", {name} = {value}" for name, value in fixed.items())
     if at == "mean":
-        row = AverageRow(study, fixed)
+        row = AverageRow(model, fixed)
         return _Rows(row.typical, row.columns, np.ones(1), f"at the mean{label}")
     if at != "overall":
         raise ValueError(f'at is {at!r}; use "overall", "mean", or a dict of values by variable')
-    count = len(study.design.endog)
-    weights = np.ones(count) if study.weights is None else study.weights
-    if study.weight_kind == "precision":
+    count = len(model.design.endog)
+    weights = np.ones(count) if model.weights is None else model.weights
+    if model.weight_kind == "precision":
         weights = np.ones(count)
-    values = study.design.variables | fixed
+    values = model.design.variables | fixed
 
     def columns(changed: Mapping[str, Any]) -> Columns:
-        return study.encoder.encode(as_columns(study, values | dict(changed), count)).columns
+        return model.encoder.encode(as_columns(model, values | dict(changed), count)).columns
 
     return _Rows(values, columns, weights / weights.sum(), f"averaged over the rows{label}")
 
@@ -143,32 +143,32 @@ def _total(blocks: Iterator[tuple[slice, Array, Array]], weights: Array) -> Arra
 
 
 def _with_error(fit: Fit, total: Array, *rows: Columns) -> tuple[float, float]:
-    if np.isnan(total[0]) or any(fit.surface.undetermined(columns).any() for columns in rows):
+    if np.isnan(total[0]) or any(fit.predictor.undetermined(columns).any() for columns in rows):
         return np.nan, np.nan
     return float(total[0]), float(standard_errors(total[1:] @ fit.cov @ total[1:]))
 
 
 def _difference(fit: Fit, high: Columns, low: Columns, weights: Array) -> tuple[float, float]:
-    above, below = (_total(fit.surface.linearised(columns), weights) for columns in (high, low))
+    above, below = (_total(fit.predictor.linearised(columns), weights) for columns in (high, low))
     return _with_error(fit, above - below, high, low)
 
 
 def _slope(fit: Fit, rows: _Rows, name: str) -> tuple[float, float]:
-    observed = fit.study.design.variables[name]
+    observed = fit.model.design.variables[name]
     values = np.broadcast_to(rows.values[name], rows.weights.shape)
     below, above = neighbours(observed, values)
     here, low, high = (rows.columns({name: each}) for each in (values, below, above))
-    moves = without_jumps(fit.study, low, high, above - below, np.ptp(observed))
-    if not moves or (values.min() == observed.min() and starts_vertically(fit.study, name)):
+    moves = without_jumps(fit.model, low, high, above - below, np.ptp(observed))
+    if not moves or (values.min() == observed.min() and starts_vertically(fit.model, name)):
         return np.nan, np.nan
-    total = _total(fit.surface.differential(here, low, high), rows.weights / (above - below))
+    total = _total(fit.predictor.differential(here, low, high), rows.weights / (above - below))
     return _with_error(fit, total, low, high)
 
 
 def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[float, float]]]:
-    observed = observed_values(fit.study, name)
+    observed = observed_values(fit.model, name)
     if isinstance(observed, pd.Categorical):
-        levels = fit.study.encoder.variables[name].levels or observed.categories
+        levels = fit.model.encoder.variables[name].levels or observed.categories
         base = rows.columns({name: levels[0]})
         for level in levels[1:]:
             other = rows.columns({name: level})
@@ -196,7 +196,7 @@ def _warn_undefined(names: list[str]) -> None:
 def marginal_effects(fit: Fit, at: Any, atexog: Mapping[str, Any] | None) -> MarginalEffects:
     rows = _rows(fit, "overall", {**at, **(atexog or {})}) if isinstance(at, Mapping) else None
     rows = rows or _rows(fit, at, atexog)
-    found = dict(pair for name in fit.study.encoder.variables for pair in _effects(fit, rows, name))
+    found = dict(pair for name in fit.model.encoder.variables for pair in _effects(fit, rows, name))
     table = pd.DataFrame.from_dict(found, orient="index", columns=["estimate", "se"], dtype=float)
     _warn_undefined(list(table.index[table.estimate.isna()]))
     return MarginalEffects(table.estimate, table.se, fit.df_tests, rows.where)
@@ -204,14 +204,14 @@ def marginal_effects(fit: Fit, at: Any, atexog: Mapping[str, Any] | None) -> Mar
 
 @one_thread()
 def contrast(fit: Fit, name: str, a: Any, b: Any, at: Any, alpha: float) -> Contrast:
-    check_variable(fit.study, name)
+    check_variable(fit.model, name)
     rows = _rows(fit, "mean", at) if isinstance(at, Mapping) else _rows(fit, at, None)
-    high, low = (rows.columns(read_at(fit.study, {name: value})) for value in (a, b))
+    high, low = (rows.columns(read_at(fit.model, {name: value})) for value in (a, b))
     estimate, error = _difference(fit, high, low, rows.weights)
     _warn_undefined([f"{name} at {a} and {b}"] if np.isnan(estimate) else [])
     margin = critical_value(alpha, fit.df_tests) * error
     return Contrast(
-        f"{fit.study.layout.outcome} at {name} = {a} minus at {b}, {rows.where}",
+        f"{fit.model.layout.outcome} at {name} = {a} minus at {b}, {rows.where}",
         estimate,
         error,
         (estimate - margin, estimate + margin),

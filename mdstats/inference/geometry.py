@@ -3,29 +3,29 @@
 import numpy as np
 import pandas as pd
 
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 
 
 def metric(fit: Fit) -> pd.DataFrame:
-    specification = fit.study.specification
+    specification = fit.model.specification
     signs = np.array([axis.sign for axis in specification.axes], dtype=float)
-    names = [axis.name for axis in fit.study.layout.axes]
+    names = [axis.name for axis in fit.model.layout.axes]
     return pd.DataFrame(specification.correlations(fit.solution.params) * signs + 0.0, names, names)
 
 
 def quadratic_form(fit: Fit) -> pd.DataFrame:
     """``Q`` in ``f = x' Q x``, over the constant and the axes' distinct columns."""
-    labels = [column for axis in fit.study.layout.axes for column in axis.columns]
+    labels = [column for axis in fit.model.layout.axes for column in axis.columns]
     names = list(dict.fromkeys(labels))
     merge = np.eye(len(names) + 1)[[0, *(1 + names.index(label) for label in labels)]]
     index = ["Intercept", *names]
-    return pd.DataFrame(merge.T @ fit.surface.quadratic_form() @ merge, index, index)
+    return pd.DataFrame(merge.T @ fit.predictor.quadratic_form() @ merge, index, index)
 
 
 def metric_tensor(fit: Fit) -> pd.DataFrame:
-    if fit.study.layout.axes:
+    if fit.model.layout.axes:
         return quadratic_form(fit).iloc[1:, 1:]
     # OLS is the model whose axes all point one way.
-    covariates = fit.study.layout.covariates
+    covariates = fit.model.layout.covariates
     slopes, names = fit.solution.params[int(covariates.intercept) :], list(covariates.columns)
     return pd.DataFrame(np.outer(slopes, slopes), names, names)

@@ -9,13 +9,13 @@ from scipy import special
 from statsmodels.stats.contrast import ContrastResults
 
 from mdstats._typing import Array
-from mdstats.fitted import Fit, standard_errors
-from mdstats.solver import solve
+from mdstats.fit.fitted import Fit, standard_errors
+from mdstats.optimize import solve
 
 
 def read_restrictions(fit: Fit, restrictions: Any) -> tuple[Array, Array]:
     """``R`` and ``q`` of ``R params = q``, from text, a matrix, or a pair."""
-    names = fit.study.names
+    names = fit.model.names
     try:
         parsed = DesignInfo(names).linear_constraint(restrictions)
     except (PatsyError, ValueError) as error:
@@ -53,7 +53,7 @@ def _least_pvalues(fit: Fit, matrix: Array, values: Array) -> Array:
     The two axes are then one and lose an intercept, and a Wald test rejects too often. Its p-value
     is not allowed below that of the F test against the model with those axes merged.
     """
-    specification = fit.study.specification
+    specification = fit.model.specification
     least = np.zeros(len(matrix))
     for position, pair in enumerate(specification.estimated_pairs, specification.spans[-2].start):
         alone = (np.count_nonzero(matrix, axis=1) == 1) & (matrix[:, position] != 0)
@@ -64,14 +64,14 @@ def _least_pvalues(fit: Fit, matrix: Array, values: Array) -> Array:
 
 
 def _merged_pvalue(fit: Fit, a: int, b: int) -> float:
-    study = fit.study
-    axes, columns = list(study.specification.axes), list(study.design.columns)
+    model = fit.model
+    axes, columns = list(model.specification.axes), list(model.design.columns)
     columns[a], gone = np.concatenate([columns[a], columns.pop(b)]), axes.pop(b)
     axes[a] = axes[a]._replace(
         intercept=axes[a].intercept or gone.intercept, n_columns=len(columns[a])
     )
-    merged = solve(study.prepare(replace(study.specification, axes=tuple(axes)), columns))[0]
-    statistic = max(merged.ssr - fit.solution.ssr, 0.0) / (fit.scale or np.nan)
+    merged = solve(model.prepare(replace(model.specification, axes=tuple(axes)), columns))[0]
+    statistic = max(merged.deviance - fit.solution.deviance, 0.0) / (fit.scale or np.nan)
     return joint_pvalue(statistic, max(fit.solution.rank - merged.rank, 1), fit.df_resid)
 
 
@@ -99,7 +99,7 @@ def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> Co
     matrix, values = read_restrictions(fit, restrictions)
     for position in np.flatnonzero(matrix.any(axis=0) & ~fit.regular):
         raise ValueError(
-            f"{fit.study.names[position]} has no standard error ({fit.solution.marks[position]}), "
+            f"{fit.model.names[position]} has no standard error ({fit.solution.marks[position]}), "
             "so it cannot be in a Wald test; use wald_test_terms() or compare_f_test()"
         )
     effect = matrix @ fit.solution.params - values

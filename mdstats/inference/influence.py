@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from mdstats import covariance
+from mdstats.fit import covariance
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,19 +46,19 @@ class Influence:
 
 def weighted_residuals(fit: Fit) -> Array:
     """Residuals scaled to a common variance, which only precision weights change."""
-    weights = fit.study.weights
-    if weights is None or fit.study.weight_kind != "precision":
+    weights = fit.model.weights
+    if weights is None or fit.model.weight_kind != "precision":
         return fit.residuals
     return np.asarray(fit.residuals * np.sqrt(weights))
 
 
 @one_thread()
 def influence(fit: Fit) -> Influence:
-    study = fit.study
-    jacobian = fit.surface.gradient(study.design.columns)[1]
-    leverage = covariance.leverage(study, jacobian, covariance.bread(study, jacobian))
+    model = fit.model
+    jacobian = fit.predictor.gradient(model.design.columns)[1]
+    leverage = covariance.leverage(model.family, fit.eta, jacobian, covariance.inverse(model.family.information(fit.eta, jacobian)))
     room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
     studentized = weighted_residuals(fit) / np.sqrt((fit.scale or np.nan) * room)
     distance = studentized**2 * leverage / (room * len(jacobian))
     tail = special.fdtrc(len(jacobian), fit.df_resid, distance)
-    return Influence(leverage, studentized, (distance, tail), study.design.index)
+    return Influence(leverage, studentized, (distance, tail), model.design.index)

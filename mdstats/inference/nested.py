@@ -6,11 +6,14 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from mdstats.fitted import Fit, loglike
+from mdstats.fit.fitted import Fit
+from dataclasses import replace
+from mdstats._typing import Array
+from mdstats.families.base import Family
+from mdstats.predictor.specification import Specification
 from mdstats.inference.bootstrap import Resampler, check_count, fit_groups, resampler, run_batches
-from mdstats.inference.sameness import Entry, check_comparable, entry
-from mdstats.solver import Problem, Specification
-from mdstats.solver.resample import least_ssr
+from mdstats.inference.comparable import Entry, check_comparable, entry
+from mdstats.optimize import least_deviance, prepare
 
 _REPLICATES, _BATCH = 499, 20
 
@@ -64,7 +67,7 @@ def _searches_directions(fit: Fit, small: Entry) -> bool:
 
     The best of many such choices beats the smaller model by more than chi-squared allows.
     """
-    layout = fit.study.layout
+    layout = fit.model.layout
     new = [
         axis
         for axis in layout.axes
@@ -85,23 +88,23 @@ def _bootstrap_pvalue(
     n_jobs: int | None,
 ) -> float:
     """Refit both models to outcomes drawn from the smaller one, with wild residuals."""
-    study = fit.study
+    model = fit.model
     if small.exog is None:
         own = restricted._fit
-        specification, columns, null = own.study.specification, own.study.design.columns, own.fitted
+        specification, columns, null = own.model.specification, own.model.design.columns, own.fitted
     else:
         columns, null = (small.exog.T,), small.fitted
         specification = Specification((), None, False, len(small.exog.T))
     columns = tuple(np.ascontiguousarray(block[:, order]) for block in columns)
-    smaller = study.prepare(specification, columns)
     draw = resampler(fit, True, fit_groups(fit), null[order])
-    shared = study.problem, smaller, draw
+    shared = model.family, [(model.specification, model.design.columns), (specification, columns)], draw
     pairs = np.concatenate(run_batches(_null_fits, shared, replicates, _BATCH, seed, n_jobs, True))
-    ratios = np.array([2 * (loglike(study, big) - loglike(study, less)) for big, less in pairs])
+    ratios = model.totals.nobs * np.log(pairs[:, 1] / pairs[:, 0])
     return float((1 + (ratios >= observed - 1e-6).sum()) / (1 + replicates))
 
 
 def _null_fits(
-    full: Problem, smaller: Problem, draw: Resampler, rng: Generator, size: int
-) -> list[tuple[float, float]]:
-    return [(least_ssr(full, y), least_ssr(smaller, y)) for y in draw.outcomes(rng, size)]
+    family: Family, models: list[tuple[Specification, Any]], draw: Resampler, rng: Generator, size: int
+) -> Array:
+    families = [replace(family, outcome=y) for y in draw.outcomes(rng, size)]
+    return np.array([[least_deviance(prepare(*m, each)) for m in models] for each in families])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.contrast import t_test_multi
 
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 
 
 class Pairwise(NamedTuple):
@@ -20,11 +20,11 @@ class Pairwise(NamedTuple):
 def pairwise_tests(
     results: object, fit: Fit, term_name: str, method: str, alpha: float
 ) -> Pairwise:
-    study = fit.study
-    spans = [*study.specification.spans[:-2], study.specification.spans[-1]]
+    model = fit.model
+    spans = [*model.specification.spans[:-2], model.specification.spans[-1]]
     factors = {}
     for block, span, products in zip(
-        study.layout.blocks, spans, study.encoder.coding.products, strict=True
+        model.layout.blocks, spans, model.encoder.coding.products, strict=True
     ):
         for product in products:
             (name, coding), *others = product.factors
@@ -34,9 +34,9 @@ def pairwise_tests(
     if term_name not in factors:
         raise ValueError(f"{term_name!r} is not a factor term; the model has {list(factors)}")
     name, coding, first = factors[term_name]
-    levels = study.encoder.levels(name)
+    levels = model.encoder.levels(name)
     pairs = list(combinations(range(len(levels)), 2))
-    contrasts = np.zeros((len(pairs), len(study.names)))
+    contrasts = np.zeros((len(pairs), len(model.names)))
     contrasts[:, first : first + len(coding)] = [coding[:, b] - coding[:, a] for a, b in pairs]
     labels = [f"{levels[b]}-{levels[a]}" for a, b in pairs]
     frame = t_test_multi(results, contrasts, method=method, alpha=alpha, contrast_names=labels)

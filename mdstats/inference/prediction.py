@@ -9,12 +9,12 @@ from statsmodels.regression.linear_model import PredictionResults
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import check_alpha
+from mdstats.fit.covariance import check_alpha
 from mdstats.design import Encoded
 from mdstats.errors import DataError, PredictionWarning
-from mdstats.fitted import Fit
-from mdstats.solver.surface import Surface
-from mdstats.study import Study
+from mdstats.fit.fitted import Fit
+from mdstats.predictor.fitted import Predictor
+from mdstats.fit.bound_model import BoundModel
 
 
 class Prediction(PredictionResults):
@@ -25,10 +25,10 @@ class Prediction(PredictionResults):
         return np.asarray(super().conf_int(obs, alpha))
 
 
-def _encode(study: Study, data: Any) -> Encoded:
+def _encode(model: BoundModel, data: Any) -> Encoded:
     if data is None:
-        return Encoded(study.design.columns, None, study.design.index)
-    return study.encoder.encode(data)
+        return Encoded(model.design.columns, None, model.design.index)
+    return model.encoder.encode(data)
 
 
 def _in_place(values: Array, encoded: Encoded) -> Array:
@@ -39,10 +39,10 @@ def _in_place(values: Array, encoded: Encoded) -> Array:
     return full
 
 
-def blank_unknown(means: Array, surface: Surface, columns: tuple[Array, ...]) -> None:
+def blank_unknown(means: Array, predictor: Predictor, columns: tuple[Array, ...]) -> None:
     """Put NaN where the fit says nothing, and give one warning that counts all such rows."""
     outside = np.isnan(means)
-    undetermined = surface.undetermined(columns) & ~outside
+    undetermined = predictor.undetermined(columns) & ~outside
     reasons = {
         "lie outside the model's domain (f < 0)": np.count_nonzero(outside),
         "have a combination of values that the fitted data cannot determine": undetermined.sum(),
@@ -54,10 +54,10 @@ def blank_unknown(means: Array, surface: Surface, columns: tuple[Array, ...]) ->
         warnings.warn(message, PredictionWarning, stacklevel=4)
 
 
-def means_at(study: Study, surface: Surface, data: Any) -> tuple[Array, pd.Index]:
-    encoded = _encode(study, data)
-    means = surface.mean(encoded.columns)
-    blank_unknown(means, surface, encoded.columns)
+def means_at(model: BoundModel, predictor: Predictor, data: Any) -> tuple[Array, pd.Index]:
+    encoded = _encode(model, data)
+    means = predictor.eta(encoded.columns)
+    blank_unknown(means, predictor, encoded.columns)
     return _in_place(means, encoded), encoded.index
 
 
@@ -65,19 +65,19 @@ def means_at(study: Study, surface: Surface, data: Any) -> tuple[Array, pd.Index
 def mean_and_variance(fit: Fit, columns: tuple[Array, ...]) -> tuple[Array, Array]:
     """Each row's mean, and the variance of that estimate."""
     means, variances = np.empty((2, columns[-1].shape[1]))
-    for span, values, jacobian in fit.surface.linearised(columns):
+    for span, values, jacobian in fit.predictor.linearised(columns):
         means[span], variances[span] = values, np.einsum("ij,ij->j", fit.cov @ jacobian, jacobian)
     return means, variances
 
 
 def get_prediction(fit: Fit, data: Any, weights: Any) -> PredictionResults:
-    study = fit.study
-    encoded = _encode(study, data)
+    model = fit.model
+    encoded = _encode(model, data)
     means, variances = mean_and_variance(fit, encoded.columns)
-    blank_unknown(means, fit.surface, encoded.columns)
+    blank_unknown(means, fit.predictor, encoded.columns)
     variances[np.isnan(means) | (variances < 0)] = np.nan
-    if weights is None and data is None and study.weight_kind == "precision":
-        weights = study.weights
+    if weights is None and data is None and model.weight_kind == "precision":
+        weights = model.weights
     noise = fit.scale
     if weights is not None:
         weights = np.asarray(data[weights] if isinstance(weights, str) else weights, dtype=float)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mdstats.blocks import one_thread
-from mdstats.covariance import critical_value, inverse
-from mdstats.fitted import Fit
-from mdstats.inference.limits import WarmStarts, confidence_limit
-from mdstats.solver.constrained import ChartProfile, NaturalProfile, natural_profile
+from mdstats.fit.covariance import critical_value, inverse
+from mdstats.fit.fitted import Fit
+from mdstats.inference.inversion import WarmStarts, confidence_limit
+from mdstats.optimize.restricted import ChartProfile, NaturalProfile, natural_profile
 
 _LONG = 30.0
 
@@ -25,7 +25,7 @@ def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
 
 def signed_root(fit: Fit, ssr: float, ratio: float) -> float:
     """The t value of a restricted fit, as R's ``profile.nls`` has it."""
-    return float(np.sqrt(np.maximum(ssr - fit.solution.ssr, 0.0) / (fit.scale * ratio)))
+    return float(np.sqrt(np.maximum(ssr - fit.solution.deviance, 0.0) / (fit.scale * ratio)))
 
 
 def _profile(
@@ -35,28 +35,28 @@ def _profile(
 
     A value under ``accepted`` may be overstated, which saves time where only a limit is wanted.
     """
-    study, solution = fit.study, fit.solution
-    problem, ratio = study.problem, variance_ratio(fit, solution.sensitivity[position])
+    model, solution = fit.model, fit.solution
+    problem, ratio = model.problem, variance_ratio(fit, solution.sensitivity[position])
     profile: ChartProfile | NaturalProfile
     # The paper's own parameters follow a slope through 0, but cannot hold a limit.
-    if solution.edges.status == "limit" or position >= study.specification.spans[-1].start:
+    if solution.edges.status == "limit" or position >= model.specification.spans[-1].start:
         scale = fit.optimum.scale
         profile = ChartProfile(problem, fit.optimum, position)
     else:
-        scale, profile = 1.0, natural_profile(study.natural, solution.params, position)
+        scale, profile = 1.0, natural_profile(model.in_paper_terms, solution.params, position)
 
     def stride(change: float) -> float:
         return float(0.4 * abs(solution.params[position] + change) + 0.2 * solution.units[position])
 
     unit = problem.ssr_unit * scale**2
-    low = (solution.ssr + accepted**2 * fit.scale * ratio) / unit
+    low = (solution.deviance + accepted**2 * fit.scale * ratio) / unit
     starts = WarmStarts(profile.start, partial(profile.least_loss, low=low), stride)
     return lambda change: signed_root(fit, unit * starts.loss(change), ratio), fit.bse[position]
 
 
 def _room(fit: Fit, position: int) -> tuple[float, float]:
     """How far down and up a parameter can go."""
-    specification, value = fit.study.specification, fit.solution.params[position]
+    specification, value = fit.model.specification, fit.solution.params[position]
     if position in range(specification.spans[-2].start, specification.spans[-2].stop):
         return 1 + value, 1 - value
     if any(position in group for group in specification.constant_positions.values()):
@@ -76,7 +76,7 @@ def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
         ]
         # Negating an axis changes nothing, so a slope that can reach 0 has a symmetric interval.
         inner = int(params[position] < 0)
-        on_axis = position < fit.study.specification.spans[-2].start
+        on_axis = position < fit.model.specification.spans[-2].start
         if (
             on_axis
             and np.isnan(intervals[position, inner])
@@ -90,7 +90,7 @@ def _limit(
     fit: Fit, position: int, statistic: Callable[[float], float], step: float, critical: float
 ) -> float:
     value, far = fit.solution.params[position], np.inf
-    if position < fit.study.specification.spans[-2].start:
+    if position < fit.model.specification.spans[-2].start:
         # An axis this long is within a thousandth of its limit, so the profile rises no further.
         far = max(_LONG * fit.solution.units[position], 1.5 * abs(value)) - np.sign(step) * value
     return confidence_limit(statistic, step, critical, _room(fit, position)[int(step > 0)], far)
@@ -99,9 +99,9 @@ def _limit(
 @one_thread()
 def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) -> pd.DataFrame:
     """The signed t value at values around a parameter's estimate, out past its interval."""
-    if name not in fit.study.names:
-        raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(fit.study.names)}")
-    position = fit.study.names.index(name)
+    if name not in fit.model.names:
+        raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(fit.model.names)}")
+    position = fit.model.names.index(name)
     if not fit.bse[position] > 0 or fit.exact:
         raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
     statistic, step = _profile(fit, position)

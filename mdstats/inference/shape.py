@@ -13,9 +13,9 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import ErrorModel, check_alpha, two_sided
-from mdstats.fitted import standard_errors
-from mdstats.inference import working
+from mdstats.fit.covariance import ErrorModel, check_alpha, two_sided
+from mdstats.fit.fitted import standard_errors
+from mdstats.inference import regression
 from mdstats.inference.adjusters import adjusters
 from mdstats.inference.curve import Curve
 
@@ -108,7 +108,7 @@ def _end_slopes(curve: Curve) -> tuple[float, float]:
 
 def _scale(curve: Curve) -> tuple[str, Array]:
     """The model's own transform of the variable, such as its log, if it has one that only rises."""
-    design = curve.fit.study.design
+    design = curve.fit.model.design
     own = [
         (term.name, columns[term.start])
         for block, columns in zip(design.layout.blocks, design.columns, strict=True)
@@ -125,13 +125,13 @@ def _scale(curve: Curve) -> tuple[str, Array]:
 class _TwoLines:
     def __init__(self, curve: Curve) -> None:
         fit = curve.fit
-        self.study, self.values = fit.study, curve.observed
+        self.model, self.values = fit.model, curve.observed
         self.unit, self.scaled = _scale(curve)
         # The lines need not fit, so their errors are never taken to have one variance.
         dependent = fit.errors.kind in ("cluster", "HAC")
         self.errors = replace(fit.errors, use_t=True) if dependent else ErrorModel("HC3")
         self.others = adjusters(curve)
-        self.counts = np.ones(len(self.values)) if self.study.counts is None else self.study.counts
+        self.counts = np.ones(len(self.values)) if self.model.counts is None else self.model.counts
         self.distinct, inverse = np.unique(self.values, return_inverse=True)
         self.below = np.cumsum(np.bincount(inverse, self.counts))
 
@@ -177,7 +177,7 @@ class _TwoLines:
         if len(slopes) > len(result.effect):
             slopes = errors = np.full(2, np.nan)
         # A slope that is only rounding error is no evidence, even beside residuals of 0.
-        floor = 1e-11 * np.abs(self.study.design.endog).max() / (np.ptp(self.scaled) or 1.0)
+        floor = 1e-11 * np.abs(self.model.design.endog).max() / (np.ptp(self.scaled) or 1.0)
         pvalues = map(two_sided, slopes / np.maximum(errors, floor or np.nan), result.df)
         left, right = (
             Arm(*map(float, row))
@@ -185,5 +185,5 @@ class _TwoLines:
         )
         return left, right
 
-    def _regress(self, tested: Array, others: Array) -> working.Partial:
-        return working.regress(self.study, self.errors, self.study.design.endog, tested, others)
+    def _regress(self, tested: Array, others: Array) -> regression.Partial:
+        return regression.regress(self.model, self.errors, self.model.design.endog, tested, others)

@@ -13,10 +13,10 @@ import pandas as pd
 from statsmodels.stats.contrast import WaldTestResults
 
 from mdstats.blocks import one_thread
-from mdstats.fitted import Fit
-from mdstats.inference import working
+from mdstats.fit.fitted import Fit
+from mdstats.inference import regression
 from mdstats.inference.hypothesis import joint_pvalue, joint_statistic
-from mdstats.solver import solve
+from mdstats.optimize import solve
 
 
 class Joint(NamedTuple):
@@ -40,7 +40,7 @@ class TermTests(WaldTestResults):
 
 @one_thread()
 def term_tests(fit: Fit, skip_single: bool) -> TermTests:
-    layout, spans = fit.study.layout, fit.study.specification.spans
+    layout, spans = fit.model.layout, fit.model.specification.spans
     tests: dict[str, Joint] = {}
     for index, axis in enumerate(layout.axes):
         for term in axis.terms:
@@ -87,12 +87,12 @@ def _wald(fit: Fit, positions: np.ndarray) -> Joint:
 
 def _score(fit: Fit, block: int, span: slice) -> Joint:
     """Test the columns ``span`` of an axis, or of the covariates if ``block`` is -1."""
-    study, specification = fit.study, fit.study.specification
-    columns = list(study.design.columns)
+    model, specification = fit.model, fit.model.specification
+    columns = list(model.design.columns)
     tested, columns[block] = columns[block][span], np.delete(columns[block], span, axis=0)
     if block < 0:
         specification = replace(specification, n_covariates=len(columns[block]))
-        tested = working.standardised(tested) if study.layout.axes else tested
+        tested = regression.standardised(tested) if model.layout.axes else tested
     else:
         axes = list(specification.axes)
         left = len(columns[block])
@@ -100,12 +100,12 @@ def _score(fit: Fit, block: int, span: slice) -> Joint:
             n_columns=left, intercept=axes[block].intercept or not left
         )
         specification = replace(specification, axes=tuple(axes), corr=_without(fit, block, left))
-        tested = working.with_squares(tested, crossed=True)
-    problem = study.prepare(specification, columns)
-    means, jacobian = solve(problem)[0].surface.gradient(columns)
+        tested = regression.with_squares(tested, crossed=True)
+    problem = model.prepare(specification, columns)
+    means, jacobian = solve(problem)[0].predictor.gradient(columns)
     if block >= 0:
         jacobian = np.concatenate([jacobian, np.ones_like(means)[None]])
-    result = working.regress(study, fit.errors, study.design.endog - means, tested, jacobian)
+    result = regression.regress(model, fit.errors, model.design.endog - means, tested, jacobian)
     return Joint(
         *joint_statistic(result.effect, result.cov), result.df.min(initial=np.inf), "score"
     )
@@ -113,7 +113,7 @@ def _score(fit: Fit, block: int, span: slice) -> Joint:
 
 def _without(fit: Fit, axis: int, n_columns_left: int) -> np.ndarray | None:
     """The fixed correlations, once an axis that has become constant is made orthogonal."""
-    corr = fit.study.specification.corr
+    corr = fit.model.specification.corr
     if corr is None or n_columns_left:
         return corr
     corr = corr.copy()
@@ -123,12 +123,12 @@ def _without(fit: Fit, axis: int, n_columns_left: int) -> np.ndarray | None:
 
 def overall_test(fit: Fit) -> Joint:
     """Of no association at all. Without axes it is the usual F test."""
-    study = fit.study
-    *axes, covariates = study.design.columns
+    model = fit.model
+    *axes, covariates = model.design.columns
     ones = np.ones((int(fit.has_constant), covariates.shape[1]))
-    tested = [working.standardised(covariates) if fit.has_constant else covariates]
+    tested = [regression.standardised(covariates) if fit.has_constant else covariates]
     if axes:
-        tested.append(working.with_squares(np.concatenate(axes), crossed=True))
-    result = working.regress(study, fit.errors, study.design.endog, np.concatenate(tested), ones)
-    df_denom = fit.errors.finite_df(study.totals.nobs - len(ones) - len(result.effect))
+        tested.append(regression.with_squares(np.concatenate(axes), crossed=True))
+    result = regression.regress(model, fit.errors, model.design.endog, np.concatenate(tested), ones)
+    df_denom = fit.errors.finite_df(model.totals.nobs - len(ones) - len(result.effect))
     return Joint(*joint_statistic(result.effect, result.cov), df_denom, "score")

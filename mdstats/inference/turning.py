@@ -13,14 +13,14 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.covariance import critical_value
-from mdstats.fitted import Fit
+from mdstats.fit.covariance import critical_value
+from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
-from mdstats.inference.limits import WarmStarts, confidence_limit
+from mdstats.inference.inversion import WarmStarts, confidence_limit
 from mdstats.inference.profile import signed_root, variance_ratio
 from mdstats.inference.reference import only_extremes
 from mdstats.inference.shape import ShapeTest, shape_test
-from mdstats.solver.constrained import with_equal_radicand
+from mdstats.optimize.restricted import with_equal_radicand
 
 _SHAPES = {"minimum": "U", "maximum": "inverted U"}
 
@@ -95,11 +95,11 @@ def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: floa
 
 def _undetermined(curve: Curve, point: float) -> bool:
     """A variable with two values, for one, says nothing of the curve between them."""
-    surface = curve.fit.surface
+    predictor = curve.fit.predictor
     beside = curve.columns(np.array([point, (curve.low + curve.high) / 2]))
     two_valued = only_extremes(curve.observed)
     return bool(
-        two_valued or (surface.undetermined(beside).all() and not surface.unidentified.size)
+        two_valued or (predictor.undetermined(beside).all() and not predictor.unidentified.size)
     )
 
 
@@ -108,7 +108,7 @@ def _deepest(curve: Curve, turns: list[tuple[float, str]]) -> tuple[float, str]:
     if len(turns) == 1:
         return turns[0]
     points = np.array([curve.low, *(point for point, _ in turns), curve.high])
-    rises = np.abs(np.diff(curve.fit.surface.mean(curve.columns(points))))
+    rises = np.abs(np.diff(curve.fit.predictor.eta(curve.columns(points))))
     return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
 
 
@@ -137,7 +137,7 @@ def _fieller_test(curve: Curve, estimate: float) -> Callable[[float], float]:
 
 
 def _profile_test(curve: Curve, estimate: float) -> Callable[[float], float]:
-    fit, found, problem = curve.fit, curve.fit.optimum, curve.fit.study.problem
+    fit, found, problem = curve.fit, curve.fit.optimum, curve.fit.model.problem
 
     def solve(change: float, theta: Array) -> tuple[float, Array]:
         low, high, _ = curve.around(np.array([estimate + change]))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.design.layout import Columns
-from mdstats.fitted import Fit, standard_errors
+from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference.prediction import mean_and_variance
 from mdstats.inference.reference import AverageRow, observed_values, only_extremes, read_at
 from mdstats.plots.text import shown
@@ -40,7 +40,7 @@ class Group:
 
 
 def sweep(fit: Fit, name: str) -> Sweep:
-    observed = observed_values(fit.study, name)
+    observed = observed_values(fit.model, name)
     if isinstance(observed, pd.Categorical):
         levels, places = list(observed.categories), observed.codes.astype(float)
         return Sweep(name, observed, places, np.arange(len(levels), dtype=float), levels)
@@ -53,7 +53,7 @@ def sweep(fit: Fit, name: str) -> Sweep:
 
 def held(fit: Fit, at: Mapping[str, Any] | None, *drawn: str | None) -> dict[str, Any]:
     """``at``, checked against the variables that the plot itself varies."""
-    values = read_at(fit.study, at)
+    values = read_at(fit.model, at)
     names = [*values, *(name for name in drawn if name is not None)]
     for name in names:
         if names.count(name) > 1:
@@ -64,7 +64,7 @@ def held(fit: Fit, at: Mapping[str, Any] | None, *drawn: str | None) -> dict[str
 def groups(fit: Fit, by: str | None, at: dict[str, Any]) -> list[Group]:
     if by is None:
         return [Group("fitted mean", at, slice(None))]
-    values, codes = _divided(observed_values(fit.study, by), fit.study.weights)
+    values, codes = _divided(observed_values(fit.model, by), fit.model.weights)
     if len(values) > _MOST_GROUPS:
         raise ValueError(
             f"{by!r} has {len(values)} levels, and more than {_MOST_GROUPS} curves cannot be told "
@@ -90,13 +90,13 @@ def _divided(observed: Any, weights: Array | None) -> tuple[list[Any], Array]:
 def estimates(fit: Fit, columns: Columns) -> tuple[Array, Array]:
     """Means and their standard errors, NaN where the fit says nothing."""
     means, variances = mean_and_variance(fit, columns)
-    means[fit.surface.undetermined(columns)] = np.nan
+    means[fit.predictor.undetermined(columns)] = np.nan
     return means, np.where(np.isnan(means), np.nan, standard_errors(variances))
 
 
 def on_grid(fit: Fit, along: Sweep, at: dict[str, Any]) -> tuple[Array, Array]:
     values = along.grid if along.levels is None else along.levels
-    return estimates(fit, AverageRow(fit.study, at).columns({along.name: values}))
+    return estimates(fit, AverageRow(fit.model, at).columns({along.name: values}))
 
 
 def at_rows(fit: Fit, along: Sweep, drawn: list[Group]) -> Array:
@@ -105,14 +105,14 @@ def at_rows(fit: Fit, along: Sweep, drawn: list[Group]) -> Array:
     for group in drawn:
         values = along.observed[group.rows]
         if len(values):
-            columns = AverageRow(fit.study, group.at).columns({along.name: values})
-            heights[group.rows] = fit.surface.mean(columns)
+            columns = AverageRow(fit.model, group.at).columns({along.name: values})
+            heights[group.rows] = fit.predictor.eta(columns)
     return heights
 
 
 def is_adjusted(fit: Fit, along: Sweep, drawn: list[Group]) -> bool:
     """Whether any row differs from its curve in another variable, and so has been moved."""
-    variables = fit.study.design.variables
+    variables = fit.model.design.variables
     return not all(
         name in group.at and bool((variables[name][group.rows] == group.at[name]).all())
         for name in variables.keys() - {along.name}
@@ -123,4 +123,4 @@ def is_adjusted(fit: Fit, along: Sweep, drawn: list[Group]) -> bool:
 def outcome_label(fit: Fit, adjusted: bool, at: Mapping[str, Any]) -> str:
     settings = ", ".join(f"{name} = {shown(value)}" for name, value in at.items())
     notes = ["adjusted"] * adjusted + [f"at {settings}"] * bool(at)
-    return fit.study.layout.outcome + (f" ({', '.join(notes)})" if notes else "")
+    return fit.model.layout.outcome + (f" ({', '.join(notes)})" if notes else "")

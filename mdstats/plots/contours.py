@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference.reference import AverageRow, numeric_values
 from mdstats.plots import adjusted
 from mdstats.plots.canvas import figure_of, panels
@@ -22,17 +22,17 @@ _MOST_POINTS = 1200  # more would hide the surface
 
 
 def contour(fit: Fit, x: str, y: str, at: Mapping[str, Any] | None, ax: "Axes | None") -> "Figure":
-    observed = numeric_values(fit.study, x), numeric_values(fit.study, y)
+    observed = numeric_values(fit.model, x), numeric_values(fit.model, y)
     held = adjusted.held(fit, at, x, y)
     across, up = np.meshgrid(_grid(x, observed[0]), _grid(y, observed[1]))
-    columns = AverageRow(fit.study, held).columns({x: across.ravel(), y: up.ravel()})
+    columns = AverageRow(fit.model, held).columns({x: across.ravel(), y: up.ravel()})
     means = adjusted.estimates(fit, columns)[0].reshape(across.shape)
-    undefined = np.isnan(fit.surface.mean(columns)).reshape(across.shape)
+    undefined = np.isnan(fit.predictor.eta(columns)).reshape(across.shape)
 
     (ax,) = panels(ax)
-    others = bool(fit.study.encoder.variables.keys() - {x, y})
+    others = bool(fit.model.encoder.variables.keys() - {x, y})
     _draw_surface(ax, across, up, means, adjusted.outcome_label(fit, others, held))
-    keys = [_draw_data(ax, *observed, fit.study.weights)]
+    keys = [_draw_data(ax, *observed, fit.model.weights)]
     for blank, colour, label in (
         (undefined, "#cccccc", "undefined (f < 0)"),
         (np.isnan(means) & ~undefined, "#f0e6d2", "not determined by the data"),

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.covariance import critical_value
-from mdstats.fitted import Fit
+from mdstats.fit.covariance import critical_value
+from mdstats.fit.fitted import Fit
 from mdstats.plots import adjusted, layers
 from mdstats.plots.adjusted import Group, Sweep
 from mdstats.plots.canvas import GREY, figure_of, line_style, panels

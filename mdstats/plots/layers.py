@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.plots.adjusted import Sweep
 from mdstats.plots.canvas import GREY, line_style
 from mdstats.plots.rows import MOST_POINTS, dot, draw_rows, subset, subset_note
@@ -61,7 +61,7 @@ def draw_partial_residuals(
     ax: "Axes", fit: Fit, places: Array, heights: Array, colours: Any = GREY
 ) -> list[Key]:
     defined = ~np.isnan(heights)
-    weights = None if fit.study.weights is None else fit.study.weights[defined]
+    weights = None if fit.model.weights is None else fit.model.weights[defined]
     if not isinstance(colours, str):
         colours = colours[defined] if defined.sum() <= MOST_POINTS else GREY
     keys = draw_rows(ax, places[defined], (heights + fit.residuals)[defined], weights, colours)

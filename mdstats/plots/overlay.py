@@ -7,8 +7,8 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.errors import DataError
-from mdstats.fitted import Fit
-from mdstats.inference.sameness import check_comparable, entry
+from mdstats.fit.fitted import Fit
+from mdstats.inference.comparable import check_comparable, entry
 from mdstats.plots import adjusted, layers
 from mdstats.plots.canvas import figure_of, panels
 from mdstats.plots.rows import dot
@@ -78,7 +78,7 @@ def _read_fits(fits: Mapping[str, Any]) -> dict[str, Fit]:
                 "such as mdstats.ols(formula, data).fit()"
             )
     named = {str(label): results._fit for label, results in fits.items()}
-    if len({fit.study.layout.outcome for fit in named.values()}) > 1:
+    if len({fit.model.layout.outcome for fit in named.values()}) > 1:
         raise DataError("the fits have different outcomes, which cannot share an axis")
     # AICs side by side invite a comparison, so it must be a fair one.
     entries = [entry(label, fit) for label, fit in named.items() if not np.isnan(fit.aic)]
@@ -91,8 +91,8 @@ def _settings(fits: list[Fit], var: str, at: Mapping[str, Any] | None) -> list[d
     """Each fit's part of ``at``. A name that no fit has is left in, to be refused."""
     if not isinstance(at, Mapping):
         return [adjusted.held(fit, at, var) for fit in fits]
-    known = {name for fit in fits for name in fit.study.encoder.variables}
-    foreign = [known - fit.study.encoder.variables.keys() for fit in fits]
+    known = {name for fit in fits for name in fit.model.encoder.variables}
+    foreign = [known - fit.model.encoder.variables.keys() for fit in fits]
     return [
         adjusted.held(fit, {name: at[name] for name in at if name not in lacks}, var)
         for fit, lacks in zip(fits, foreign, strict=True)

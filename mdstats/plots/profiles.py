@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mdstats.covariance import critical_value
-from mdstats.fitted import Fit
+from mdstats.fit.covariance import critical_value
+from mdstats.fit.fitted import Fit
 from mdstats.inference.correlation import profile_corr
 from mdstats.inference.profile import profile_curve
 from mdstats.plots.canvas import COLOURS, figure_of, line_style, panels
 from mdstats.plots.text import Key, add_legend, label_axes, percent, shown
-from mdstats.solver.edges import ESTIMATED
+from mdstats.predictor.edges import ESTIMATED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> "Figure":
 
 
 def _profiled(fit: Fit) -> list[str]:
-    names = [name for name, error in zip(fit.study.names, fit.bse, strict=True) if error > 0]
+    names = [name for name, error in zip(fit.model.names, fit.bse, strict=True) if error > 0]
     if fit.exact or not names:
         raise ValueError("no parameter of this fit has a standard error, so none has a profile")
     return names
@@ -54,21 +54,21 @@ def correlation(fit: Fit, values: Sequence[float] | None, ax: "Axes | None") -> 
     (line,) = ax.plot(table.index, table.mse, marker="o", label="_profile", **line_style(0))
     keys = [(line, "correlation fixed"), *_mark_estimate(ax, fit)]
     ax.ticklabel_format(axis="y", useOffset=False)
-    label_axes(ax, "correlation between axes", f"mean squared error of {fit.study.layout.outcome}")
+    label_axes(ax, "correlation between axes", f"mean squared error of {fit.model.layout.outcome}")
     add_legend(ax, keys)
     return figure_of(ax)
 
 
 def _mark_estimate(ax: "Axes", fit: Fit) -> list[Key]:
-    estimates = fit.solution.params[fit.study.specification.spans[-2]]
-    mse = fit.solution.ssr / fit.study.totals.nobs
+    estimates = fit.solution.params[fit.model.specification.spans[-2]]
+    mse = fit.solution.deviance / fit.model.totals.nobs
     if len(estimates) > 1:
         # Separate correlations have no one place on an axis that holds them all equal.
         line = ax.axhline(mse, label="_estimate", **line_style(1))
         return [(line, "each correlation estimated")]
     if not len(estimates):
         return []
-    mark = fit.solution.marks[fit.study.specification.spans[-2].start]
+    mark = fit.solution.marks[fit.model.specification.spans[-2].start]
     note = "" if mark == ESTIMATED else f" ({mark})"
     (point,) = ax.plot(estimates, [mse], "D", color=COLOURS[1], markersize=7, label="_estimate")
     return [(point, f"estimate: {shown(float(estimates[0]))}{note}")]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from mdstats._typing import Array
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference.influence import Influence, influence, weighted_residuals
 from mdstats.plots.canvas import COLOURS, figure_of, panels
 from mdstats.plots.rows import dot, draw_points, draw_rows, subset_note
@@ -34,19 +34,19 @@ def diagnostics(fit: Fit, ax: Any) -> "Figure":
 
 
 def _against_fitted(ax: "Axes", fit: Fit, residuals: Array) -> None:
-    scaled = fit.study.weight_kind == "precision"
+    scaled = fit.model.weight_kind == "precision"
     label_axes(ax, _fitted_label(fit), "weighted residual" if scaled else "residual")
     ax.axhline(0, **_GUIDE)
     add_legend(ax, _draw_with_trend(ax, fit.fitted, residuals, _shares(fit)))
 
 
 def _fitted_label(fit: Fit) -> str:
-    return f"fitted {fit.study.layout.outcome}"
+    return f"fitted {fit.model.layout.outcome}"
 
 
 def _shares(fit: Fit) -> Array | None:
     """How much each row counts. Precision weights are in the residuals already."""
-    return None if fit.study.weight_kind == "precision" else fit.study.weights
+    return None if fit.model.weight_kind == "precision" else fit.model.weights
 
 
 def _draw_studentised(axes: list["Axes"], fit: Fit) -> None:

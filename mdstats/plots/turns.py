@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
 from mdstats.inference.turning import TurningPoint, turning_point
 from mdstats.plots.adjusted import Group, Sweep
@@ -38,7 +38,7 @@ def inside_turns(fit: Fit, along: Sweep, groups: list[Group], alpha: float) -> l
         same = [t.point for t in found if any(abs(t.point.estimate - x) < near for x in places)]
         point = same[0] if same else turning_point(fit, along.name, group.at, alpha)
         if point.inside:
-            height = fit.surface.mean(curve.columns(np.array([point.estimate])))[0]
+            height = fit.predictor.eta(curve.columns(np.array([point.estimate])))[0]
             colour = "black" if len(groups) == 1 else line_style(index)["color"]
             found.append(Turn(group, colour, point, float(height)))
     return found

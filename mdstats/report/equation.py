@@ -6,7 +6,7 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from mdstats.fitted import Fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference.geometry import quadratic_form
 from mdstats.report import escape
 
@@ -45,9 +45,9 @@ class _Notation:
 
 
 def equation(fit: Fit, latex: bool, digits: int) -> str:
-    notation, layout = _Notation(latex, digits), fit.study.layout
+    notation, layout = _Notation(latex, digits), fit.model.layout
     params, edges = _tidied(fit), fit.solution.edges
-    outer = params[fit.study.specification.spans[-1]].tolist()
+    outer = params[fit.model.specification.spans[-1]].tolist()
     terms = [(outer.pop(0), "")] if layout.covariates.intercept else []
     if edges.parabolic:
         terms = _parabola(fit, notation)
@@ -58,7 +58,7 @@ def equation(fit: Fit, latex: bool, digits: int) -> str:
         terms.append((1.0, notation.root(notation.sum(inside))))
     names = [notation.name(column) for column in layout.covariates.columns]
     if layout.axes:
-        pairs = zip(names, fit.surface.basis.covariates.centre, strict=True)
+        pairs = zip(names, fit.predictor.basis.covariates.centre, strict=True)
         names = [f"({notation.sum([(1.0, name), (-centre, '')])})" for name, centre in pairs]
     terms += zip(outer, names, strict=True)
     return f"{notation.name(layout.outcome)} = {notation.sum(terms)}"
@@ -73,9 +73,9 @@ def _tidied(fit: Fit) -> np.ndarray:
 
 
 def _squares(fit: Fit, params: np.ndarray, notation: _Notation) -> Terms:
-    specification = fit.study.specification
+    specification = fit.model.specification
     axes = []
-    for axis, span in zip(fit.study.layout.axes, specification.spans, strict=False):
+    for axis, span in zip(fit.model.layout.axes, specification.spans, strict=False):
         names = [""] * axis.intercept + [notation.name(column) for column in axis.columns]
         text = notation.sum(zip(params[span], names, strict=True))
         axes.append(f"({text})" if axis.columns else text)
@@ -100,8 +100,8 @@ def _expanded(fit: Fit, notation: _Notation) -> list[tuple[float, str]]:
 
 def _parabola(fit: Fit, notation: _Notation) -> list[tuple[float, str]]:
     """Far above 0 the root is linear in ``f``."""
-    surface = fit.surface
-    height = surface.scale * float(np.sqrt(surface.form.matrix(surface.coefs)[0, 0]))
+    predictor = fit.predictor
+    height = predictor.scale * float(np.sqrt(predictor.form.matrix(predictor.coefs)[0, 0]))
     (constant, _), *others = _expanded(fit, notation)
-    intercept = surface.offset + height + (constant - height**2) / (2 * height)
+    intercept = predictor.offset + height + (constant - height**2) / (2 * height)
     return [(intercept, ""), *((value / (2 * height), name) for value, name in others)]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from mdstats.design import parse
-from mdstats.fitted import Fit
-from mdstats.solver.edges import UNIDENTIFIED
+from mdstats.fit.fitted import Fit
+from mdstats.predictor.edges import UNIDENTIFIED
 
 
 def _joined(names: Iterable[str]) -> str:
@@ -13,7 +13,7 @@ def _joined(names: Iterable[str]) -> str:
 
 
 def axis_labels(fit: Fit) -> list[str]:
-    return [f"{axis.kind}({axis.source})" for axis in parse(fit.study.encoder.formula).axes]
+    return [f"{axis.kind}({axis.source})" for axis in parse(fit.model.encoder.formula).axes]
 
 
 def status_note(fit: Fit) -> str:
@@ -50,7 +50,7 @@ def _limit_notes(fit: Fit) -> Iterable[str]:
 
 
 def _boundary_notes(fit: Fit) -> Iterable[str]:
-    edges, labels, axes = fit.solution.edges, axis_labels(fit), fit.study.layout.axes
+    edges, labels, axes = fit.solution.edges, axis_labels(fit), fit.model.layout.axes
     if edges.collapsed:
         yield (
             f"Boundary: {_joined(labels[axis] for axis in edges.collapsed)} are perfectly "
@@ -83,9 +83,9 @@ def optimum_note(fit: Fit) -> str:
 
 
 def notes(fit: Fit) -> list[str]:
-    study, solution, totals = fit.study, fit.solution, fit.study.totals
+    model, solution, totals = fit.model, fit.solution, fit.model.totals
     marked = [
-        n for n, mark in zip(study.names, solution.marks, strict=True) if mark == UNIDENTIFIED
+        n for n, mark in zip(model.names, solution.marks, strict=True) if mark == UNIDENTIFIED
     ]
     left_out = {
         "with missing values": totals.n_missing,
@@ -93,7 +93,7 @@ def notes(fit: Fit) -> list[str]:
         "with a weight of 0": totals.n_zero_weight,
     }
     counts = [f"{count:,} {why}" for why, count in left_out.items() if count]
-    sloped = any(axis.columns for axis in study.layout.axes) and not fit.exact
+    sloped = any(axis.columns for axis in model.layout.axes) and not fit.exact
     searched = solution.evidence.converged and not solution.evidence.proved
     candidates = [
         (fit.exact, "Exact fit: the residuals are 0 to rounding, so there is nothing to test."),
@@ -105,7 +105,7 @@ def notes(fit: Fit) -> list[str]:
             f"Tests and intervals use {fit.df_tests:.4g} degrees of freedom, given the clusters.",
         ),
         (counts, f"Rows dropped: {', '.join(counts)}."),
-        (study.weight_kind == "sampling", "Sampling weights give no likelihood, AIC or BIC."),
+        (model.weight_kind == "sampling", "Sampling weights give no likelihood, AIC or BIC."),
         (
             fit.n_compared > 1,
             f"This model was selected from {fit.n_compared:,} on the same data, so its p-values "

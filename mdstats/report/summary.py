@@ -11,13 +11,13 @@ from statsmodels.iolib import summary, summary2
 from statsmodels.iolib.table import SimpleTable
 from statsmodels.iolib.tableformatting import fmt_2cols, fmt_params
 
-from mdstats.covariance import critical_value, two_sided
-from mdstats.fitted import Fit
-from mdstats.inference.overview import Overview
+from mdstats.fit.covariance import critical_value, two_sided
+from mdstats.fit.fitted import Fit
+from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.report import escape
 from mdstats.report.equation import equation
 from mdstats.report.notes import axis_labels, notes, optimum_note
-from mdstats.solver.edges import ESTIMATED, LIMIT, UNIDENTIFIED
+from mdstats.predictor.edges import ESTIMATED, LIMIT, UNIDENTIFIED
 
 _WIDTH = 78
 Pairs = list[tuple[str, str]]
@@ -26,7 +26,7 @@ Pairs = list[tuple[str, str]]
 def coefficient_frame(fit: Fit, alpha: float) -> pd.DataFrame:
     """``coef`` is what a parameter tends to at a limit, and NaN where it is not identified."""
     solution, marks = fit.solution, np.array(fit.solution.marks)
-    span = fit.study.specification.spans[-2]
+    span = fit.model.specification.spans[-2]
     coef = np.where(marks == LIMIT, 0.0, solution.params)
     coef[span] = np.where(marks[span] == LIMIT, np.sign(solution.params[span]), coef[span])
     coef = np.where(solution.diverging, np.copysign(np.inf, solution.params), coef)
@@ -44,7 +44,7 @@ def coefficient_frame(fit: Fit, alpha: float) -> pd.DataFrame:
         "ci_upper": solution.params + margin,
         "status": marks.tolist(),
     }
-    return pd.DataFrame(columns, index=fit.study.names)
+    return pd.DataFrame(columns, index=fit.model.names)
 
 
 @dataclass(frozen=True)
@@ -157,14 +157,14 @@ class Summary2(summary2.Summary):
         return self._content.as_latex() + (f"\n\\label{{{label}}}" if label else "")
 
 
-def content(fit: Fit, overview: Overview, alpha: float, title: str | None) -> _Content:
+def content(fit: Fit, statistics: SummaryStatistics, alpha: float, title: str | None) -> _Content:
     frame = coefficient_frame(fit, alpha)
     return _Content(
-        title or f"{fit.study.kind} Regression Results",
-        (_about_model(fit), _about_fit(fit, overview)),
+        title or f"{fit.model.kind} Regression Results",
+        (_about_model(fit), _about_fit(fit, statistics)),
         [*frame.columns[:4], f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"],
         _coefficient_rows(fit, frame),
-        None if fit.exact else _about_residuals(overview),
+        None if fit.exact else _about_residuals(statistics),
         equation(fit, False, 4),
         equation(fit, True, 4),
         notes(fit),
@@ -172,12 +172,12 @@ def content(fit: Fit, overview: Overview, alpha: float, title: str | None) -> _C
 
 
 def _about_model(fit: Fit) -> Pairs:
-    study, errors = fit.study, fit.errors
-    dropped = study.totals.n_missing + study.totals.n_excluded + study.totals.n_zero_weight
+    model, errors = fit.model, fit.errors
+    dropped = model.totals.n_missing + model.totals.n_excluded + model.totals.n_zero_weight
     pairs = [
-        ("Dep. Variable:", study.layout.outcome),
-        ("Model:", study.kind),
-        ("No. Observations:", f"{study.totals.nobs:.10g}"),
+        ("Dep. Variable:", model.layout.outcome),
+        ("Model:", model.kind),
+        ("No. Observations:", f"{model.totals.nobs:.10g}"),
         ("Rows dropped:", str(dropped)),
         ("Df Residuals:", f"{fit.df_resid:.10g}"),
         ("Df Model:", f"{fit.df_model:g}"),
@@ -185,18 +185,18 @@ def _about_model(fit: Fit) -> Pairs:
         ("Status:", fit.solution.edges.status),
         ("Optimum:", optimum_note(fit)),
     ]
-    return pairs if study.weight_kind == "none" else [*pairs, ("Weights:", study.weight_kind)]
+    return pairs if model.weight_kind == "none" else [*pairs, ("Weights:", model.weight_kind)]
 
 
-def _about_fit(fit: Fit, overview: Overview) -> Pairs:
+def _about_fit(fit: Fit, statistics: SummaryStatistics) -> Pairs:
     def shown(value: float, style: str) -> str:
         return "exact fit" if fit.exact else _number(value, style)
 
     return [
         ("R-squared:", _number(fit.rsquared, ".3f")),
         ("Adj. R-squared:", _number(fit.rsquared_adj, ".3f")),
-        ("F-statistic:", shown(overview.fvalue, "#.4g")),
-        ("Prob (F-statistic):", shown(overview.f_pvalue, "#.3g")),
+        ("F-statistic:", shown(statistics.fvalue, "#.4g")),
+        ("Prob (F-statistic):", shown(statistics.f_pvalue, "#.3g")),
         ("Log-Likelihood:", shown(fit.llf, ".2f")),
         ("AIC:", shown(fit.aic, ".2f")),
         ("BIC:", shown(fit.bic, ".2f")),
@@ -204,16 +204,16 @@ def _about_fit(fit: Fit, overview: Overview) -> Pairs:
     ]
 
 
-def _about_residuals(overview: Overview) -> tuple[Pairs, Pairs]:
+def _about_residuals(statistics: SummaryStatistics) -> tuple[Pairs, Pairs]:
     return (
         [
-            ("Skew:", _number(overview.skew, ".3f")),
-            ("Kurtosis:", _number(overview.kurtosis, ".3f")),
-            ("Durbin-Watson:", _number(overview.durbin_watson, ".3f")),
+            ("Skew:", _number(statistics.skew, ".3f")),
+            ("Kurtosis:", _number(statistics.kurtosis, ".3f")),
+            ("Durbin-Watson:", _number(statistics.durbin_watson, ".3f")),
         ],
         [
-            ("Jarque-Bera (JB):", _number(overview.jarque_bera, ".3f")),
-            ("Prob(JB):", _number(overview.jarque_bera_pvalue, "#.3g")),
+            ("Jarque-Bera (JB):", _number(statistics.jarque_bera, ".3f")),
+            ("Prob(JB):", _number(statistics.jarque_bera_pvalue, "#.3g")),
         ],
     )
 
@@ -226,7 +226,7 @@ def _number(value: float, style: str | None = None) -> str:
 
 
 def _coefficient_rows(fit: Fit, frame: pd.DataFrame) -> list[list[str]]:
-    layout, spans = fit.study.layout, fit.study.specification.spans
+    layout, spans = fit.model.layout, fit.model.specification.spans
     titles = [*axis_labels(fit), "correlations", "outside the root"]
     rows = []
     for title, span in zip(titles, spans, strict=True):

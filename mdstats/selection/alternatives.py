@@ -9,10 +9,10 @@ import pandas as pd
 
 from mdstats.design import parse
 from mdstats.errors import DataError, TooFewRowsError
-from mdstats.fitted import Fit
-from mdstats.inference.sameness import entry
+from mdstats.fit.fitted import Fit
+from mdstats.inference.comparable import entry
 from mdstats.results import MDVLMResults
-from mdstats.selection.candidates import distinct_values, fit_terms
+from mdstats.selection.rivals import distinct_values, fit_terms
 from mdstats.selection.compare import ranking
 
 _AS_GOOD = 2.0  # AIC points
@@ -42,14 +42,14 @@ def compare_alternatives(fit: MDVLMResults) -> pd.DataFrame:
     close = np.where(table.delta_aic < _AS_GOOD, "about as good", "worse")
     table["verdict"] = np.where(table.delta_aic < 1e-6, "best", close)
     table["status"] = [fits[name].solution.edges.status for name in table.index]
-    table["formula"] = [fits[name].study.encoder.formula for name in table.index]
+    table["formula"] = [fits[name].model.encoder.formula for name in table.index]
     return table
 
 
 def _identity(fit: Fit) -> tuple[Any, ...]:
-    corr = fit.study.specification.corr
+    corr = fit.model.specification.corr
     linked = corr is not None and np.count_nonzero(corr) > len(corr)
-    return frozenset(fit.study.names), corr.tobytes() if corr is not None and linked else None
+    return frozenset(fit.model.names), corr.tobytes() if corr is not None and linked else None
 
 
 def _labelled(own: Fit, fits: dict[str, Fit]) -> dict[str, Fit]:
@@ -57,14 +57,14 @@ def _labelled(own: Fit, fits: dict[str, Fit]) -> dict[str, Fit]:
         (name for name, each in reversed(fits.items()) if _identity(each) == _identity(own)), None
     )
     others = {name: each for name, each in fits.items() if name != twin}
-    return others | {f"{twin or own.study.kind} (this fit)": own}
+    return others | {f"{twin or own.model.kind} (this fit)": own}
 
 
 class _Alternatives:
     def __init__(self, fit: Fit) -> None:
-        self.study, self.corr = fit.study, fit.study.specification.corr
-        formula = parse(fit.study.encoder.formula)
-        self.distinct = distinct_values(fit.study.design)
+        self.model, self.corr = fit.model, fit.model.specification.corr
+        formula = parse(fit.model.encoder.formula)
+        self.distinct = distinct_values(fit.model.design)
         self.covariates = list(formula.covariates)
         self.outer = ["1"] * (formula.intercept and bool(formula.axes))
         self.axes: list[tuple[str, str, bool]] = [
@@ -95,7 +95,7 @@ class _Alternatives:
         self, name: str, terms: list[str], corr: Any = "estimate"
     ) -> list[tuple[str, Fit]]:
         try:
-            return [(name, fit_terms(self.study, terms, corr))]
+            return [(name, fit_terms(self.model, terms, corr))]
         except TooFewRowsError:
             return []
 
@@ -107,7 +107,7 @@ class _Alternatives:
             return name
         if degree == 2 or values < 5:
             return f"{name} + I({code} ** 2)"
-        columns = 4 if self.study.totals.nobs >= 100 and values >= 6 else 3
+        columns = 4 if self.model.totals.nobs >= 100 and values >= 6 else 3
         return f'cr({code}, df={columns}, constraints="center")'
 
     def _with_axes(self, axes: list[tuple[str, str, bool]]) -> list[str]:

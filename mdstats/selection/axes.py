@@ -11,14 +11,14 @@ from patsy import EvalEnvironment
 from mdstats.design import parse
 from mdstats.design.size_limits import MAX_AXES
 from mdstats.errors import FormulaError, TooFewRowsError
-from mdstats.fitted import Fit
-from mdstats.inference.sameness import entry
+from mdstats.fit.fitted import Fit
+from mdstats.inference.comparable import entry
 from mdstats.model import MDVLM, ols
 from mdstats.progress import progress_bar
 from mdstats.results import MDVLMResults
-from mdstats.selection.candidates import distinct_values, fit_terms
+from mdstats.selection.rivals import distinct_values, fit_terms
 from mdstats.selection.compare import ranking
-from mdstats.study import Study
+from mdstats.fit.bound_model import BoundModel
 
 _ROLES = ("covariate", "real", "imag")
 _MOST_EXHAUSTIVE = 3
@@ -88,8 +88,8 @@ def select_axes(
             'select_axes chooses the axes itself; give plain terms, as in "y ~ a + b"'
         )
     whole = f"{formula} + {covariates}" if covariates else formula
-    study = ols(whole, data, eval_env=EvalEnvironment.capture(1), **options)._study
-    values = distinct_values(study.design)
+    model = ols(whole, data, eval_env=EvalEnvironment.capture(1), **options)._bound
+    values = distinct_values(model.design)
     terms = [term for term in parsed.covariates if values.get(term, 0) > 2]
     if not 0 < len(terms) < MAX_AXES:
         raise FormulaError(
@@ -99,14 +99,14 @@ def select_axes(
     exhaustive = len(terms) <= _MOST_EXHAUSTIVE if exhaustive is None else exhaustive
     total = len(set(_all_assignments(len(terms)))) if exhaustive else None
     with progress_bar("Selecting axes", total, progress) as bar:
-        search = _Search(study, terms, corr, criterion, bar)
+        search = _Search(model, terms, corr, criterion, bar)
         search.run(exhaustive)
     if not search.entries:
         raise TooFewRowsError("there are too few rows to compare any models; use fewer terms")
     table = ranking(search.entries).sort_values(criterion, kind="stable")
     table["status"] = pd.Series(search.statuses)
     best = replace(search.best, n_compared=len(table))
-    return Selection(table, MDVLM._from_study(best.study)._results(best))
+    return Selection(table, MDVLM._from_bound(best.model)._results(best))
 
 
 def _valid(roles: tuple[str, ...], constant: bool) -> Assignment:
@@ -121,15 +121,17 @@ def _all_assignments(count: int) -> Iterator[Assignment]:
 class _Search:
     """Keeps every candidate's statistics, but only the best fit."""
 
-    def __init__(self, study: Study, terms: list[str], corr: Any, criterion: str, bar: Any) -> None:
-        self.study, self.terms, self.corr, self.criterion, self.bar = (
-            study,
+    def __init__(
+        self, model: BoundModel, terms: list[str], corr: Any, criterion: str, bar: Any
+    ) -> None:
+        self.model, self.terms, self.corr, self.criterion, self.bar = (
+            model,
             terms,
             corr,
             criterion,
             bar,
         )
-        self.fixed = [term for term in parse(study.encoder.formula).covariates if term not in terms]
+        self.fixed = [term for term in parse(model.encoder.formula).covariates if term not in terms]
         self.scores: dict[Assignment, float] = {}
         self.entries: list[Any] = []
         self.statuses: dict[str, str] = {}
@@ -166,10 +168,10 @@ class _Search:
             own = [term for term, role in zip(self.terms, roles, strict=True) if role == kind]
             terms += own if kind == "covariate" else [f"{kind}({term})" for term in own]
         try:
-            fit = fit_terms(self.study, terms + self.fixed, self.corr)
+            fit = fit_terms(self.model, terms + self.fixed, self.corr)
         except TooFewRowsError:
             return float("inf")
-        formula = fit.study.encoder.formula
+        formula = fit.model.encoder.formula
         self.entries.append(replace(entry(formula, fit), variables={}))
         self.statuses[formula] = fit.solution.edges.status
         value: float = getattr(fit, self.criterion)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdstats.inference.sameness import Entry, check_comparable, entry
+from mdstats.inference.comparable import Entry, check_comparable, entry
 
 
 def compare(fits: Mapping[str, Any] | Iterable[Any]) -> pd.DataFrame:

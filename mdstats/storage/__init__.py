@@ -3,25 +3,25 @@
 from io import BytesIO
 from typing import Any
 
-from mdstats.fitted import Fit
-from mdstats.inference.overview import Overview
+from mdstats.fit.fitted import Fit
+from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.storage import archive, schema
-from mdstats.study import Study
+from mdstats.fit.bound_model import BoundModel
 
 
-def save(fit: Fit, overview: Overview, target: Any) -> None:
-    archive.write(schema.fit_record(fit, overview), target)
+def save(fit: Fit, statistics: SummaryStatistics, target: Any) -> None:
+    archive.write(schema.fit_record(fit, statistics), target)
 
 
-def load(source: Any) -> tuple[Fit, Overview]:
+def load(source: Any) -> tuple[Fit, SummaryStatistics]:
     return schema.read_fit(archive.read(source))
 
 
-def study_to_bytes(study: Study) -> bytes:
+def study_to_bytes(model: BoundModel) -> bytes:
     file = BytesIO()
-    archive.write(schema.study_record(study), file)
+    archive.write(schema.study_record(model), file)
     return file.getvalue()
 
 
-def study_from_bytes(data: bytes) -> Study:
+def study_from_bytes(data: bytes) -> BoundModel:
     return schema.read_study(archive.read(data))

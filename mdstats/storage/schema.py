@@ -8,35 +8,39 @@ from typing import Any
 
 import pandas as pd
 
-from mdstats.covariance import ErrorModel
+from mdstats.fit.covariance import ErrorModel
 from mdstats.design import Design, Encoder, restore_design
-from mdstats.fitted import Fit
-from mdstats.inference.overview import Overview
-from mdstats.mean import Form
-from mdstats.solver import Solution, Specification
-from mdstats.solver.basis import Basis, Predictor
-from mdstats.solver.edges import Edges
-from mdstats.solver.solve import Evidence
-from mdstats.solver.surface import Surface
-from mdstats.solver.whiten import Whitening
+from mdstats.fit.fitted import Fit
+from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.predictor.radicand import Form
+from mdstats.optimize import Solution
+from mdstats.predictor.basis import Basis, Score
+from mdstats.predictor.edges import Edges
+from mdstats.optimize.solution import Evidence
+from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.whitening import Whitening
 from mdstats.storage.labels import index_record, read_index
-from mdstats.study import Study, Totals, specify
+from mdstats.fit.bound_model import BoundModel, Totals, family_of, specify
+from mdstats.families.gaussian import GAUSSIAN
+from mdstats.fit.fitted import Kept
+from dataclasses import replace
+from mdstats.predictor.specification import Specification
 
 Record = dict[str, Any]
 
 _KEYS = {
-    Totals: "nobs n_excluded n_missing n_zero_weight centered_tss uncentered_tss log_weights",
+    Totals: "nobs n_excluded n_missing n_zero_weight centered_tss uncentered_tss",
     Whitening: (
         "intercept spans_constant centre transform shift forward backward aliased constraints"
     ),
     Form: "pairs loadings free first_covariate",
-    Surface: "coefs offset scale free unidentified rounding",
+    Predictor: "coefs offset scale free unidentified rounding",
     Edges: "straightened aligned cancelling parabolic collapsed vanished n_on_wall",
     Evidence: "converged proved n_starts n_agreeing",
-    Solution: "params sensitivity curvature units diverging marks ssr rank",
+    Solution: "params sensitivity curvature units diverging marks rank",
     ErrorModel: "kind use_t correction groups group_df maxlags kernel",
-    Overview: "fvalue f_pvalue durbin_watson jarque_bera jarque_bera_pvalue skew kurtosis",
-    Predictor: "axes signs",
+    SummaryStatistics: "fvalue f_pvalue durbin_watson jarque_bera jarque_bera_pvalue skew kurtosis",
+    ScoreSource: "axes signs",
     Fit: "cov n_compared",
 }
 
@@ -50,23 +54,23 @@ def _read(kind: Any, record: Record, **parts: Any) -> Any:
     return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}, **parts)
 
 
-def study_record(study: Study) -> Record:
+def study_record(model: BoundModel) -> Record:
     return {
-        "encoder": study.encoder.to_state(),
-        "corr": study.specification.corr,
-        "weight_kind": study.weight_kind,
-        "totals": _record(study.totals),
-        "rows": None if study.kept_design is None else _rows_record(study.kept_design),
+        "encoder": model.encoder.to_state(),
+        "corr": model.specification.corr,
+        "weight_kind": model.weight_kind,
+        "totals": _record(model.totals),
+        "rows": None if model.kept_design is None else _rows_record(model.kept_design),
     }
 
 
-def read_study(record: Record) -> Study:
+def read_study(record: Record) -> BoundModel:
     encoder = Encoder.from_state(record["encoder"])
     frequency = record["weight_kind"] == "frequency"
     design = None if record["rows"] is None else _read_rows(encoder, record["rows"], frequency)
-    specification = specify(encoder.layout, record["corr"])
-    return Study(
-        encoder, specification, record["weight_kind"], _read(Totals, record["totals"]), design
+    specification = specify(encoder.layout, record["corr"], GAUSSIAN)
+    return BoundModel(
+        encoder, specification, GAUSSIAN, record["weight_kind"], _read(Totals, record["totals"]), design, design and family_of(design, GAUSSIAN, record["weight_kind"])
     )
 
 
@@ -93,47 +97,52 @@ def _read_rows(encoder: Encoder, record: Record, frequency: bool) -> Design:
     )
 
 
-def fit_record(fit: Fit, overview: Overview) -> Record:
-    solution, basis = fit.solution, fit.surface.basis
-    surface = _record(
-        fit.surface,
-        form=_record(fit.surface.form),
-        predictors=[_record(each, whitening=_record(each.whitening)) for each in basis.predictors],
+def fit_record(fit: Fit, statistics: SummaryStatistics) -> Record:
+    solution, basis = fit.solution, fit.predictor.basis
+    predictor = _record(
+        fit.predictor,
+        form=_record(fit.predictor.form),
+        predictors=[_record(each, whitening=_record(each.whitening)) for each in basis.sources],
         covariates=_record(basis.covariates),
     )
     return _record(
         fit,
-        study=study_record(fit.study),
+        study=study_record(fit.model),
         solution=_record(
             solution,
-            surface=surface,
+            surface=predictor,
+            ssr=solution.deviance,
             edges=_record(solution.edges),
             evidence=_record(solution.evidence),
         ),
         errors=_record(fit.errors),
-        overview=_record(overview),
+        overview=_record(statistics),
+        llf=fit.llf,
     )
 
 
-def read_fit(record: Record) -> tuple[Fit, Overview]:
-    study, own = read_study(record["study"]), record["solution"]
+def read_fit(record: Record) -> tuple[Fit, SummaryStatistics]:
+    model, own = read_study(record["study"]), record["solution"]
     solution = _read(
         Solution,
         own,
-        surface=_read_surface(study.specification, own["surface"]),
+        predictor=_read_surface(model.specification, own["surface"]),
+        deviance=own["ssr"],
         edges=_read(Edges, own["edges"]),
         evidence=_read(Evidence, own["evidence"]),
     )
     errors = _read(ErrorModel, record["errors"])
-    fit = _read(Fit, record, study=study, solution=solution, errors=errors)
-    return fit, _read(Overview, record["overview"])
+    fit = _read(Fit, record, model=model, solution=solution, errors=errors)
+    if model.kept_design is None:
+        fit = replace(fit, kept=Kept(record["llf"], solution.deviance / fit.df_resid, None))
+    return fit, _read(SummaryStatistics, record["overview"])
 
 
-def _read_surface(specification: Specification, record: Record) -> Surface:
+def _read_surface(specification: Specification, record: Record) -> Predictor:
     predictors = tuple(
-        _read(Predictor, each, whitening=_read(Whitening, each["whitening"]))
+        _read(ScoreSource, each, whitening=_read(Whitening, each["whitening"]))
         for each in record["predictors"]
     )
     basis = Basis(specification, predictors, _read(Whitening, record["covariates"]))
-    surface: Surface = _read(Surface, record, basis=basis, form=_read(Form, record["form"]))
-    return surface
+    predictor: Predictor = _read(Predictor, record, basis=basis, form=_read(Form, record["form"]))
+    return predictor

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from samples import adjusted, arch, mixed, simulate, u_shape
 
 import mdstats as md
-from mdstats.solver.resample import refit_batch
+from mdstats.optimize.refits import refit_batch
 
 FIT = md.mdvlm("y ~ real(x1) + imag(x2) + z", simulate(adjusted)).fit(cov_type="HC1")
 

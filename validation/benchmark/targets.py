@@ -66,21 +66,6 @@ def _time_case(case) -> tuple[float, float, float]:
     )
 
 
-def _paper() -> Iterator[Race]:
-    examples = md.datasets.example1(), md.datasets.example2()
-
-    def analyse() -> None:
-        for data in examples:
-            md.mdvlm("y ~ real(x1) + real(x2)", data).fit().profile_corr()
-            fit_to_errors("y ~ real(x1) + imag(x2)", data)
-
-    files = [str(Path(md.datasets.__file__).with_name(f"example{i}.csv")) for i in (1, 2)]
-    script = str(Path(__file__).with_name("paper.R"))
-    theirs = float(subprocess.check_output(["Rscript", "--vanilla", script, *files]))
-    work = "the paper's examples, with the correlation profile"
-    yield Race(work, "R `optim`, vectorised", seconds(analyse), theirs, 0.2)
-
-
 def _bootstrap() -> Iterator[Race]:
     data = simulated(1000)
     fit, peer = md.mdvlm(TWO_AXES, data).fit(), HandWritten(TWO_AXES, data)
@@ -128,7 +113,7 @@ def _importing() -> Iterator[Race]:
 
 
 def table() -> str:
-    groups = _large_fits, _after_fitting, _ordinary_fits, _paper, _bootstrap, _importing
+    groups = _large_fits, _after_fitting, _ordinary_fits, _bootstrap, _importing
     rows = (
         (
             race.work,

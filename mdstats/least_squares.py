@@ -1,0 +1,42 @@
+"""The one weighted regression. Columns are (..., columns, rows), and roughly centred."""
+
+import numpy as np
+
+from mdstats._typing import Array
+
+RIDGE = 1e-12  # of each column's own sum of squares: enough to share out collinear columns
+_COLLINEAR = 1e-11  # of a combination's squared length, for columns of length 1
+
+
+def cross(columns: Array, weights: Array | None, others: Array | None = None) -> Array:
+    """The weighted cross-product of ``columns`` with ``others``, or with themselves."""
+    weighted = columns if weights is None else columns * weights[..., None, :]
+    return np.asarray(weighted @ (columns if others is None else others).swapaxes(-1, -2))
+
+
+def ridge_solve(gram: Array, moments: Array, ridge: float = RIDGE) -> Array:
+    squares = gram.diagonal(axis1=-2, axis2=-1)
+    extra = ridge * (squares + RIDGE * squares.max(axis=-1, keepdims=True, initial=1e-200))
+    damped = gram + extra[..., None] * np.eye(gram.shape[-1])
+    damped = np.broadcast_to(damped, (*moments.shape, moments.shape[-1]))
+    return np.asarray(np.linalg.solve(damped, moments[..., None])[..., 0])
+
+
+def regress(
+    columns: Array, response: Array, weights: Array | None = None, ridge: float = RIDGE
+) -> Array:
+    """Coefficients, (..., columns), for each ``response``, (..., rows)."""
+    pulls = response if weights is None else response * weights
+    return ridge_solve(cross(columns, weights), (columns @ pulls[..., None])[..., 0], ridge)
+
+
+def orthonormal(gram: Array, squares: Array | None = None) -> Array:
+    """Combinations that turn ``gram`` into the identity, less those that are negligible.
+
+    ``squares`` are the columns' sums of squares before anything was regressed out of them.
+    """
+    squares = gram.diagonal() if squares is None else squares
+    lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
+    values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    kept = values > _COLLINEAR
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / lengths)

@@ -1,0 +1,24 @@
+"""The optimiser's door: arrays and a family in, a frozen solution out. See ``search``."""
+
+from mdstats.optimize.given_point import solution_at
+from mdstats.optimize.intercept import Scaled as Search
+from mdstats.optimize.linear import fit_columns
+from mdstats.optimize.paper_coordinates import PaperModel, paper_model
+from mdstats.optimize.refits import least_deviance, refit_batch
+from mdstats.optimize.solution import Evidence, Problem, Solution, prepare, solve, widened
+
+__all__ = [
+    "Evidence",
+    "PaperModel",
+    "Problem",
+    "Search",
+    "Solution",
+    "fit_columns",
+    "least_deviance",
+    "paper_model",
+    "prepare",
+    "refit_batch",
+    "solution_at",
+    "solve",
+    "widened",
+]

@@ -1,0 +1,248 @@
+"""Starting points, made from the data rather than drawn blindly.
+
+A quadratic regression gives a first ``P``. Local minima differ mainly in how the constant of ``f``
+is shared among the rows' intercepts, so starts vary those, and take their slopes from ``P``.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from mdstats.predictor import radicand
+from mdstats._typing import Array
+from mdstats.predictor.coordinates import Coordinates, Places
+from mdstats.predictor.limits import slope_signs
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.optimize.objective import Objective
+from mdstats.predictor.structure import AxisGroup, Structure
+
+_HIGHEST_LEVEL = 30.0
+
+
+def quadratic_guesses(
+    structure: Structure, data: WhitenedData, count: int, rng: Generator
+) -> Array:
+    """Coefficients from a regression on the products of the scores, with no constraints."""
+    form = data.form
+    m, covariates = form.n_pairs, data.covariates
+    coefs = np.zeros((count, form.n_inside + len(covariates)))
+    if form.n_inside > m:
+        coefs[:, m : form.n_inside] = _directions(structure, data, count, rng)
+    design = radicand.evaluate(form, coefs, data.columns, data.products).gradient[..., :m, :]
+    if len(covariates):
+        stacked = np.broadcast_to(covariates, (*design.shape[:-2], *covariates.shape))
+        design = np.concatenate([design, stacked], axis=-2)
+    weighted = design if data.weights is None else design * data.weights
+    gram = weighted @ design.swapaxes(-1, -2) + 1e-8 * data.n_rows * np.eye(design.shape[-2])
+    solution = np.linalg.solve(gram, (weighted @ data.outcome)[..., None]).swapaxes(-1, -2)
+    root, rest = solution[..., :m] @ design[..., :m, :], data.outcome
+    if len(covariates):
+        coefs[:, form.n_inside :] = solution[..., 0, m:]
+        if count > 1:
+            coefs[1:, form.n_inside :] += _covariate_shifts(gram, m, coefs[1:].shape[0], rng) * (
+                root.std() + 0.1 * data.outcome.std()
+            )
+        shift = (solution[..., 0, m:] - coefs[:, form.n_inside :]) @ covariates
+        root = root + shift[:, None]
+        rest = rest - (coefs[:, form.n_inside :] @ covariates)[:, None]
+    # One Gauss-Newton step from the fitted root to f, which is exact where there is no noise.
+    target = (root * (2 * rest - root)).swapaxes(-1, -2)
+    coefs[:, :m] = np.linalg.solve(gram[..., :m, :m], weighted[..., :m, :] @ target)[..., 0]
+    return coefs
+
+
+def _covariate_shifts(gram: Array, m: int, count: int, rng: Generator) -> Array:
+    """Random moves, large only along covariates that the axes can imitate."""
+    gram = gram if gram.ndim == 2 else gram[0]
+    shared = gram[m:, :m] @ np.linalg.solve(gram[:m, :m], gram[:m, m:]) / gram[m, m]
+    return np.asarray(1.5 * rng.standard_normal((count, len(shared))) @ shared)
+
+
+def _directions(structure: Structure, data: WhitenedData, count: int, rng: Generator) -> Array:
+    """Unit vectors for the axes of several columns: of the trend, the curvature, or mixed."""
+    columns = data.columns
+    weighted = columns if data.weights is None else columns * data.weights
+    gram = weighted @ columns.T + 1e-6 * data.n_rows * np.eye(len(columns))
+    trend = np.linalg.solve(gram, weighted @ data.outcome)
+    residuals = data.outcome - trend @ columns
+    parts = []
+    for span in structure.column_spans:
+        width = span.stop - span.start
+        if width > 1:
+            bends = np.linalg.eigh((weighted[span] * residuals) @ columns[span].T)[1].T
+            line = trend[span] / (np.linalg.norm(trend[span]) + 1e-300)
+            part = rng.standard_normal((count, width)) / np.sqrt(width)
+            # What an axis shares with another can grow on both, and cancel.
+            others = np.delete(gram[span, : data.form.first_covariate], span, axis=1) / data.n_rows
+            overlaps, shared = np.linalg.eigh(others @ others.T)
+            choices = np.array(
+                [line, bends[0], bends[-1], shared[:, -1] if overlaps[-1] > 0.9 else line]
+            )
+            known = choices[rng.integers(4, size=count)]
+            known[:4], part[:3] = choices[:count], 1e-3 * part[:3]
+            part[3:4] *= 0.1 if overlaps[-1] > 0.9 else 1.0
+            part = part * rng.choice([0.2, 1.0, 3.0], size=(count, 1)) + known
+            parts.append(part / np.linalg.norm(part, axis=1, keepdims=True))
+    return np.concatenate(parts, axis=1)
+
+
+def starts_near(
+    structure: Structure, system: Coordinates, coefs: Array, rng: Generator, first: int = 0
+) -> Array:
+    """A point near each row of ``coefs``, in the coordinates that ``system.from_finite`` takes.
+
+    Starts are numbered from ``first``. The earliest make the least change: one intercept takes up
+    the spare constant. The others are drawn at random around them.
+    """
+    form = structure.form
+    matrix = form.matrix(coefs)
+    theta = np.zeros((len(coefs), system.size))
+    numbers = first + np.arange(len(coefs))
+    if system.linear:
+        theta[:, : len(system.linear)] = coefs[:, list(system.linear)]
+        theta[:, 0] = np.maximum(theta[:, 0], 0.01)
+        wild = numbers > 0
+    else:
+        wild = _place_levels(structure, system, matrix, theta, numbers, rng)
+    for group, rows in zip(structure.groups, system.rows, strict=True):
+        if group.size:
+            place = _triangular_slopes if group.corr is None else _fixed_slopes
+            theta[:, rows.slopes] = place(group, rows, matrix, theta[:, rows.intercepts], wild, rng)
+    return np.concatenate([theta, coefs[:, form.n_pairs :]], axis=1)
+
+
+def _parts(group: AxisGroup, matrix: Array) -> tuple[Array, Array]:
+    return group.sign * matrix[:, 0, group.span], group.sign * matrix[:, group.span, group.span]
+
+
+def _own_levels(group: AxisGroup, rows: Places, matrix: Array, flips: Array) -> Array:
+    """The intercepts that would complete the group's squares, with some slopes' signs flipped."""
+    if not group.size or not rows.intercepts:
+        return np.zeros((len(matrix), len(rows.intercepts)))
+    linear, curvature = _parts(group, matrix)
+    if group.corr is None:
+        values, vectors = np.linalg.eigh(curvature)
+        heights = (linear[:, None] @ vectors)[:, 0] ** 2 / np.maximum(values, 1e-12)
+        return np.sqrt(np.minimum(heights.sum(axis=1, keepdims=True), _HIGHEST_LEVEL**2))
+    slopes = np.sqrt(np.maximum(curvature.diagonal(axis1=1, axis2=2), 1e-12))
+    pulls = flips[:, group.span] * slope_signs(group, curvature) * linear / slopes
+    pulls = pulls[:, : group.n_intercepts].clip(-_HIGHEST_LEVEL, _HIGHEST_LEVEL)
+    return np.asarray(pulls @ _levels_per_pull(group, rows))
+
+
+def _levels_per_pull(group: AxisGroup, rows: Rows) -> Array:
+    """How a group's intercepts move to change one axis's linear term and no other's."""
+    count = len(rows.intercepts)
+    if group.corr is None:
+        return np.eye(count)
+    return group.inverse if group.tied else group.inverse @ rows.pattern[:count, :count].T
+
+
+def _place_levels(
+    structure: Structure,
+    system: Coordinates,
+    matrix: Array,
+    theta: Array,
+    numbers: Array,
+    rng: Generator,
+) -> Array:
+    """Set the intercepts so that ``f`` keeps its constant. Returns which starts are random."""
+    pairs = list(zip(structure.groups, system.rows, strict=True))
+    places = [place for rows in system.rows for place in rows.levels]
+    constant = np.maximum(matrix[:, 0, 0], 1e-3 if not structure.mixed else -np.inf)
+    if len(places) <= 1:
+        theta[:, places] = np.sqrt(np.abs(constant))[:, None]
+        return numbers > 0
+    sign = np.array([group.sign for group, rows in pairs for _ in rows.levels])
+    # Under a fixed correlation each pattern of slopes' signs has minima of its own.
+    turn, patterns = numbers // len(places), structure.sign_patterns
+    wild = turn % (patterns + 1) == patterns if patterns > 1 else turn > 0
+    flips = 1 - 2 * (turn[:, None] * 2 >> np.arange(matrix.shape[1]) & 1)
+    moves = np.eye(system.size)
+    for group, rows in pairs:
+        theta[:, rows.intercepts] = _own_levels(group, rows, matrix, flips)
+        moves[np.ix_(rows.intercepts, rows.intercepts)] = _levels_per_pull(group, rows)
+    levels, taker = theta[:, places], numbers % len(places)
+    move = moves[np.ix_(places, places)][taker]
+    move /= np.linalg.norm(move, axis=1, keepdims=True) + 1e-300
+    along = (levels * move).sum(axis=1)
+    spare = (constant - (levels * levels) @ sign) * sign[taker]
+    taken = np.copysign(np.sqrt(np.maximum(along * along + spare, 1e-4)), along)
+    levels += (taken - along)[:, None] * move * ~wild[:, None]
+    if wild.any():
+        drawn = rng.standard_normal(levels.shape) * rng.choice([0.3, 1.0, 3.0], levels.shape)
+        levels = np.where(wild[:, None] & (rng.random(levels.shape) < 0.7), drawn, levels)
+    squares = levels * levels + 1e-12
+    needed = np.maximum(constant + squares[:, sign < 0].sum(axis=1), 1e-3)
+    squares[:, sign > 0] *= (needed / squares[:, sign > 0].sum(axis=1).clip(1e-12))[:, None]
+    theta[:, places] = np.copysign(np.sqrt(squares), levels)
+    return np.asarray(wild)
+
+
+def _slope_range(linear: Array, curvature: Array, matrix: Array) -> Array:
+    """The size of slope that the curvature or the trend suggests."""
+    trend = linear * linear / np.maximum(matrix[:, :1, 0], 0.1)
+    return np.asarray(np.sqrt(np.abs(curvature.diagonal(axis1=1, axis2=2)) + trend))
+
+
+def _triangular_slopes(
+    group: AxisGroup, rows: Places, matrix: Array, levels: Array, wild: Array, rng: Generator
+) -> Array:
+    linear, curvature = _parts(group, matrix)
+    reach = _slope_range(linear, curvature, matrix)
+    lead = len(rows.intercepts)
+    slopes = np.empty((len(matrix), *rows.pattern.shape))
+    if lead:
+        slopes[:, 0] = (linear / levels).clip(-1.5 * reach, 1.5 * reach)
+        curvature = curvature - slopes[:, 0, :, None] * slopes[:, 0, None, :]
+    count = len(rows.pattern) - lead
+    if count:
+        if wild.any():
+            noise = rng.standard_normal(reach.shape) * reach * wild[:, None]
+            curvature = curvature + noise[:, :, None] * noise[:, None, :]
+        values, vectors = np.linalg.eigh(curvature)
+        # A little curvature where the data want none keeps the start off a saddle.
+        values = np.maximum(values, -0.02 * values)[:, -count:]
+        rest = (vectors[:, :, -count:] * np.sqrt(values)[:, None]).swapaxes(1, 2)
+        slopes[:, lead:] = rest if count == 1 else np.linalg.qr(rest, mode="r")
+    return slopes[:, rows.pattern]
+
+
+def _fixed_slopes(
+    group: AxisGroup, rows: Places, matrix: Array, levels: Array, wild: Array, rng: Generator
+) -> Array:
+    linear, curvature = _parts(group, matrix)
+    reach = _slope_range(linear, curvature, matrix)
+    diagonal = curvature.diagonal(axis1=1, axis2=2)
+    signs = np.where(wild[:, None], rng.choice([-1.0, 1.0], reach.shape), 1.0)
+    slopes = signs * slope_signs(group, curvature) * np.sqrt(np.maximum(diagonal, -0.02 * diagonal))
+    count = len(rows.intercepts)
+    if count:
+        pulls = levels @ (group.metric if group.tied else rows.pattern)[:count, :count]
+        trend = linear[:, :count] / np.where(pulls == 0, 1.0, pulls)
+        slopes[:, :count] = trend.clip(-1.5 * reach[:, :count], 1.5 * reach[:, :count])
+    return np.asarray(slopes)
+
+
+def made_feasible(
+    objective: Objective,
+    theta: Array,
+    shrinking: Array,
+    shrink: float = 0.1,
+    margin: float = 1e-3,
+    convert: Callable[[Array], Array] = np.asarray,
+) -> Array:
+    """Scale down the ``shrinking`` coordinates, by more at each try, until ``f`` is positive."""
+    if not objective.walled:
+        return convert(theta)
+    theta, shrinking = theta.copy(), np.broadcast_to(shrinking, theta.shape)
+    outside = np.arange(len(theta))
+    for _ in range(24):
+        lowest = objective.lowest(objective.working(convert(theta[outside])))
+        outside = outside[lowest <= margin]
+        if not len(outside):
+            break
+        theta[outside] *= 1.0 - shrink * shrinking[outside]
+        shrink = min(2 * shrink, 0.5)
+    return convert(theta)

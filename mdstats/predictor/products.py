@@ -1,0 +1,56 @@
+"""``f`` as a combination of products of columns, for axes that hold a few columns each.
+
+The products do not depend on the coefficients, so a batch shares them, and the wall ``f = 0`` is
+flat in their coefficients. A quadratic is fixed by its values at a few points, so the mean
+function, evaluated at those points, gives these coefficients and all their derivatives.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from mdstats.predictor import radicand
+from mdstats._typing import Array
+from mdstats.predictor.radicand import Form
+
+
+@dataclass(frozen=True, eq=False)
+class ProductForm:
+    original: Form
+    form: Form
+    points: Array  # (columns, products)
+    from_values: Array  # coefficients of the products = f at the points @ from_values
+
+    def coefficients(self, coefs: Array) -> Array:
+        return self.with_jacobian(coefs)[0]
+
+    def with_jacobian(self, coefs: Array) -> tuple[Array, Array]:
+        """The lifted coefficients, and the derivative of ``f`` at the points."""
+        values, gradient = radicand.evaluate(self.original, coefs, self.points)
+        outside = coefs[:, self.original.n_inside :]
+        return np.concatenate([values @ self.from_values, outside], axis=1), gradient
+
+    def curvature(self, coefs: Array, gradient: Array, pull: Array) -> tuple[Array, Array]:
+        """Gradient and Hessian, in the original coefficients, of ``pull @ lifted coefficients``."""
+        first = pull @ self.from_values.T
+        return radicand.inside_derivatives(
+            self.original, coefs, self.points, gradient, first, 0 * first
+        )
+
+
+@lru_cache(maxsize=64)
+def product_form(form: Form, most_products: int) -> ProductForm | None:
+    """``None`` if ``f`` is linear in the coefficients already, or the products are too many."""
+    if form.n_inside == form.n_pairs:
+        return None
+    reads = form.loading_matrix(np.ones((1, form.n_inside)))[0]
+    linked = reads.T @ form.matrix(np.ones(form.n_inside)) @ reads
+    pairs = np.argwhere(np.triu(linked)).T
+    if pairs.shape[1] > most_products:
+        return None
+    identity = np.eye(reads.shape[1])
+    lifted = Form(pairs, identity, form.free[:, :0], form.first_covariate)
+    points = np.maximum(identity[:, pairs[0]], identity[:, pairs[1]])
+    products = radicand.evaluate(lifted, np.zeros((0, lifted.n_pairs)), points).gradient
+    return ProductForm(form, lifted, points, np.linalg.inv(products))

@@ -1,0 +1,64 @@
+"""Summaries and equations, as methods of the results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from io import BytesIO
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModelResults
+
+from mdstats import plots, storage
+from mdstats._typing import Array
+from mdstats.fit.covariance import critical_value, read_error_model, two_sided
+from mdstats.fit.fitted import Fit
+from mdstats.inference import (
+    bootstrap,
+    correlation,
+    effects,
+    geometry,
+    hypothesis,
+    influence,
+    nested,
+    pairwise,
+    prediction,
+    profile,
+    shape,
+    terms,
+    turning,
+)
+from mdstats.inference.curve import Curve
+from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
+from mdstats.report import equation, notes, summary
+
+from typing import Self
+from mdstats.results.estimates import Estimates
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class TablesMethods(Estimates):
+    def equation(self, latex: bool = False, digits: int = 4) -> str:
+        """The fitted mean written out. LaTeX is for maths mode, with amsmath."""
+        return equation.equation(self._fit, latex, digits)
+
+    def summary(self, *, alpha: float = 0.05, title: str | None = None) -> summary.Summary:
+        """The regression summary, with ``as_text``, ``as_html`` and ``as_latex``."""
+        return summary.Summary(summary.content(self._fit, self._statistics, alpha, title))
+
+    def summary2(
+        self, *, alpha: float = 0.05, title: str | None = None, float_format: str = "%.4f"
+    ) -> Any:
+        """The summary in statsmodels' other layout."""
+        content = summary.content(self._fit, self._statistics, alpha, title)
+        return summary.Summary2(content, self.summary_frame(alpha), float_format)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The coefficient table. At a limit, ``coef`` is the value that a parameter tends to."""
+        return summary.coefficient_frame(self._fit, alpha)

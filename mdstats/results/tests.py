@@ -1,0 +1,145 @@
+"""Tests, the bootstrap and influence, as methods of the results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from io import BytesIO
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModelResults
+
+from mdstats import plots, storage
+from mdstats._typing import Array
+from mdstats.fit.covariance import critical_value, read_error_model, two_sided
+from mdstats.fit.fitted import Fit
+from mdstats.inference import (
+    bootstrap,
+    correlation,
+    effects,
+    geometry,
+    hypothesis,
+    influence,
+    nested,
+    pairwise,
+    prediction,
+    profile,
+    shape,
+    terms,
+    turning,
+)
+from mdstats.inference.curve import Curve
+from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
+from mdstats.report import equation, notes, summary
+
+from typing import Self
+from mdstats.results.estimates import Estimates
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class TestsMethods(Estimates):
+    def get_robustcov_results(
+        self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
+    ) -> Self:
+        """The same fit with another covariance type; see `MDVLM.fit`."""
+        use_t = self.use_t if use_t is None else use_t
+        errors = read_error_model(self._fit.model, cov_type, cov_kwds, use_t)
+        return type(self)(self.model, self._fit.with_errors(errors))
+
+    def t_test(self, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None) -> Any:
+        """Test linear hypotheses one by one, such as ``"real1.x1 = 1"``."""
+        return hypothesis.t_test(self._fit, r_matrix, cov_p, use_t)
+
+    def wald_test(
+        self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True
+    ) -> Any:
+        """Test linear hypotheses jointly. The statistic is a scalar, whatever ``scalar`` says."""
+        return hypothesis.wald_test(self._fit, r_matrix, cov_p, use_f)
+
+    def f_test(self, r_matrix: Any, cov_p: Any = None) -> Any:
+        """`wald_test`, referred to the F distribution."""
+        return self.wald_test(r_matrix, cov_p, use_f=True)
+
+    def wald_test_terms(self, skip_single: bool = False, *, scalar: bool = True) -> terms.TermTests:
+        """Joint tests of each term and each axis, in ``.table``.
+
+        A hypothesis that leaves other parameters undefined, such as an axis with no slopes, gets
+        a score test, which keeps its size where a Wald test does not.
+        """
+        return terms.term_tests(self._fit, skip_single)
+
+    def t_test_pairwise(self, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
+        """Compare a factor's levels in pairs, in ``.result_frame``, with adjusted p-values."""
+        return pairwise.pairwise_tests(self, self._fit, term_name, method, alpha)
+
+    def compare_lr_test(
+        self,
+        restricted: Any,
+        *,
+        bootstrap: int | None = None,
+        seed: Any = 0,
+        n_jobs: int | None = None,
+    ) -> nested.NestedTest:
+        """The likelihood-ratio test of a nested model: statistic, p-value, degrees of freedom.
+
+        Parameters
+        ----------
+        restricted : results
+            A smaller fit to the same rows, from mdstats or statsmodels.
+        bootstrap : int, optional
+            Replicates for a wild-bootstrap p-value, or 0 for the chi-squared one. By default it is
+            499 where chi-squared would not hold its size: with robust errors, or when the smaller
+            model lacks a whole axis of several columns.
+        seed, n_jobs
+            As in `bootstrap`.
+        """
+        return nested.nested_test(self._fit, restricted, "LR", bootstrap, seed, n_jobs)
+
+    def compare_f_test(
+        self,
+        restricted: Any,
+        *,
+        bootstrap: int | None = None,
+        seed: Any = 0,
+        n_jobs: int | None = None,
+    ) -> nested.NestedTest:
+        """The F test of a nested model, with the arguments of `compare_lr_test`."""
+        return nested.nested_test(self._fit, restricted, "F", bootstrap, seed, n_jobs)
+
+    def bootstrap(
+        self,
+        nrep: int = 2000,
+        method: str | None = None,
+        *,
+        groups: Any = None,
+        seed: Any = 0,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> bootstrap.Bootstrap:
+        """Refit the model to resampled data.
+
+        Parameters
+        ----------
+        nrep : int
+        method : {"rows", "cluster", "wild"}, optional
+            By default, clusters if the fit or ``groups`` has them, else rows.
+        groups : str or array_like, optional
+            Clusters to keep together; by default, those of the fit's covariance.
+        seed : int or Generator
+            The same seed gives the same replicates, whatever ``n_jobs`` is.
+        n_jobs : int, optional
+            Passed to joblib, whose active backend runs the replicates.
+        progress : bool
+            Whether to show a progress bar once the run has taken two seconds.
+        """
+        return bootstrap.bootstrap(self._fit, nrep, method, groups, seed, n_jobs, progress)
+
+    def get_influence(self) -> influence.Influence:
+        """Leverage, studentised residuals and Cook's distance."""
+        return influence.influence(self._fit)
