@@ -80,6 +80,8 @@ def api_reference() -> str:
     functions = [
         "mdvlm",
         "ols",
+        "glm",
+        "phreg",
         "compare",
         "compare_alternatives",
         "select_axes",

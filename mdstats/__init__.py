@@ -2,7 +2,8 @@
 
 from mdstats import datasets
 from mdstats.errors import DataError, FormulaError, PredictionWarning
-from mdstats.model import MDVLM, load, mdvlm, ols
+from mdstats.formula_api import glm, mdvlm, ols, phreg
+from mdstats.model import MDVLM, load
 from mdstats.plots import plot_fits
 from mdstats.results import MDVLMResults
 from mdstats.selection.alternatives import compare_alternatives
@@ -20,9 +21,11 @@ __all__ = [
     "compare",
     "compare_alternatives",
     "datasets",
+    "glm",
     "load",
     "mdvlm",
     "ols",
+    "phreg",
     "plot_fits",
     "select_axes",
 ]

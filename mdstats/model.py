@@ -1,4 +1,4 @@
-"""The model class, and the functions that build one from a formula."""
+"""The model class."""
 
 from functools import cached_property
 from typing import Any, NoReturn
@@ -7,13 +7,17 @@ import numpy as np
 from patsy import EvalEnvironment
 from statsmodels.base.model import GenericLikelihoodModel
 
-from mdstats import likelihood, storage
+from mdstats import storage
+from mdstats.fit import likelihood
 from mdstats._typing import Array
 from mdstats.fit.covariance import read_error_model
 from mdstats.design import design_from_arrays, design_from_formula, parse
 from mdstats.errors import FormulaError
 from mdstats.fit.estimation import estimate
-from mdstats.fit.fitted import Fit, loglike
+from mdstats.fit.fitted import Fit
+from mdstats.families.base import FamilyKind
+from mdstats.families.gaussian import GAUSSIAN
+from mdstats.errors import DataError
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.inference.prediction import means_at
 from mdstats.results import MDVLMResults
@@ -74,7 +78,7 @@ class MDVLM(GenericLikelihoodModel):
         design = design_from_arrays(
             endog, exog, real=real, imag=imag, intercept=intercept, weights=given, missing=missing
         )
-        self._adopt(bind(design, corr, kind))
+        self._adopt(_with_axes_checked(bind(design, corr, GAUSSIAN, kind)))
 
     @classmethod
     def from_formula(
@@ -89,6 +93,7 @@ class MDVLM(GenericLikelihoodModel):
         prob_weights: Any = None,
         missing: str = "drop",
         eval_env: int | EvalEnvironment = 0,
+        **others: Any,
     ) -> "MDVLM":
         """Build a model from a formula. Also available as ``mdstats.mdvlm``.
 
@@ -110,18 +115,11 @@ class MDVLM(GenericLikelihoodModel):
         eval_env : int or patsy.EvalEnvironment
             Where to look for names that are not columns: 0 is the caller's scope.
         """
+        _refuse_others(others, formula)
         env = EvalEnvironment.capture(eval_env, reference=1)
-        given, kind = choose_weights(weights, freq_weights, prob_weights)
-        design = design_from_formula(
-            formula,
-            data,
-            env,
-            subset=subset,
-            weights=given,
-            frequency=kind == "frequency",
-            missing=missing,
-        )
-        return cls._from_bound(bind(design, corr, kind))
+        given = weights, freq_weights, prob_weights
+        model = bind_formula(formula, data, env, GAUSSIAN, corr, given, subset=subset, missing=missing)
+        return cls._from_bound(_with_axes_checked(model))
 
     @classmethod
     def _from_bound(cls, model: BoundModel) -> "MDVLM":
@@ -164,7 +162,7 @@ class MDVLM(GenericLikelihoodModel):
         disp: bool = False,
         **options: Any,
     ) -> MDVLMResults:
-        """Find the least sum of squares. No starting values are needed.
+        """Find the global optimum. No starting values are needed.
 
         Parameters
         ----------
@@ -202,12 +200,12 @@ class MDVLM(GenericLikelihoodModel):
         return likelihood.read_params(self._bound, params)
 
     def ssr(self, params: Any) -> float:
-        """The sum of squares of any parameters; infinite if ``f`` is negative at a fitted row."""
-        return likelihood.ssr(self._bound, self._read(params))
+        """The sum of squares, or deviance, of any parameters; infinite outside the model."""
+        return likelihood.deviance(self._bound, self._read(params))
 
     def loglike(self, params: Any) -> float:
-        """The log-likelihood, with the error variance at ``ssr / nobs``."""
-        return loglike(self._bound, self.ssr(params))
+        """The log-likelihood. Least squares takes the error variance as ``ssr / nobs``."""
+        return likelihood.loglike(self._bound, self._read(params))
 
     def loglikeobs(self, params: Any) -> Array:
         """Each row's part of the log-likelihood."""
@@ -215,7 +213,7 @@ class MDVLM(GenericLikelihoodModel):
 
     def score(self, params: Any) -> Array:
         """The gradient of `loglike`."""
-        return likelihood.score(self._bound, self._read(params))
+        return likelihood.derivatives(self._bound, self._read(params))[0]
 
     def score_obs(self, params: Any) -> Array:
         """The gradient of `loglikeobs`, one row per observation."""
@@ -223,7 +221,7 @@ class MDVLM(GenericLikelihoodModel):
 
     def hessian(self, params: Any) -> Array:
         """The Hessian of `loglike`."""
-        return likelihood.hessian(self._bound, self._read(params))
+        return likelihood.derivatives(self._bound, self._read(params))[1]
 
     def information(self, params: Any) -> Array:
         """The observed information: minus the Hessian."""
@@ -249,7 +247,44 @@ class MDVLM(GenericLikelihoodModel):
         return self._from_bound(self._bound)
 
 
-mdvlm = MDVLM.from_formula
+def bind_formula(
+    formula: str,
+    data: Any,
+    env: EvalEnvironment,
+    kind: FamilyKind,
+    corr: Any,
+    weights: tuple[Any, Any, Any],
+    **options: Any,
+) -> BoundModel:
+    """``weights`` are the precision, frequency and sampling ones, of which one may be given."""
+    given, weight_kind = choose_weights(*weights)
+    frequency = weight_kind == "frequency"
+    design = design_from_formula(formula, data, env, weights=given, frequency=frequency, **options)
+    return bind(design, corr, kind, weight_kind)
+
+
+def _refuse_others(others: dict[str, Any], formula: str) -> None:
+    """Name the function that does take an argument of another kind of outcome."""
+    for name, value in others.items():
+        shown = repr(value) if isinstance(value, str) else "..."
+        hint = "see help(mdstats.mdvlm)"
+        if name in ("family", "offset", "exposure"):
+            hint = f"use md.glm({formula!r}, data, {name}={shown})"
+        elif name in ("status", "entry", "strata", "ties"):
+            hint = f"use md.phreg({formula!r}, data, {name}={shown})"
+        raise TypeError(f"a least-squares model does not take {name!r}; {hint}")
+
+
+def _with_axes_checked(model: BoundModel) -> BoundModel:
+    """A root fitted to a 0/1 outcome by least squares gives risks below 0."""
+    outcome = model.design.endog
+    binary = outcome[0] in (0, 1) and ((outcome == 0) | (outcome == 1)).all()
+    if model.layout.axes and binary and outcome.min() < outcome.max():
+        raise DataError(
+            f"the outcome {model.layout.outcome} is 0 or 1, which least squares would fit with "
+            f'impossible risks; use md.glm({model.encoder.formula!r}, data, family="binomial")'
+        )
+    return model
 
 
 def _unpickle(data: bytes) -> MDVLM:
@@ -269,16 +304,3 @@ def load(fname: Any) -> MDVLMResults:
 load.__module__ = "mdstats"
 
 
-def ols(
-    formula: str,
-    data: Any,
-    subset: Any = None,
-    *,
-    eval_env: int | EvalEnvironment = 0,
-    **options: Any,
-) -> MDVLM:
-    """Build an ordinary linear model, with the same classes and options as `mdvlm`."""
-    if parse(formula).axes:
-        raise FormulaError(f"{formula!r} has axes, which ols() does not fit; use mdvlm()")
-    env = EvalEnvironment.capture(eval_env, reference=1)
-    return mdvlm(formula, data, subset, eval_env=env, **options)

@@ -13,7 +13,8 @@ from mdstats.design.size_limits import MAX_AXES
 from mdstats.errors import FormulaError, TooFewRowsError
 from mdstats.fit.fitted import Fit
 from mdstats.inference.comparable import entry
-from mdstats.model import MDVLM, ols
+from mdstats.formula_api import ols
+from mdstats.model import MDVLM
 from mdstats.progress import progress_bar
 from mdstats.results import MDVLMResults
 from mdstats.selection.rivals import distinct_values, fit_terms
