@@ -18,7 +18,8 @@ def ridge_solve(gram: Array, moments: Array, ridge: float = RIDGE) -> Array:
     squares = gram.diagonal(axis1=-2, axis2=-1)
     extra = ridge * (squares + RIDGE * squares.max(axis=-1, keepdims=True, initial=1e-200))
     damped = gram + extra[..., None] * np.eye(gram.shape[-1])
-    damped = np.broadcast_to(damped, (*moments.shape, moments.shape[-1]))
+    if damped.ndim == 2:
+        return np.asarray(np.linalg.solve(damped, moments.T).T)
     return np.asarray(np.linalg.solve(damped, moments[..., None])[..., 0])
 
 

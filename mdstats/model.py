@@ -8,20 +8,19 @@ from patsy import EvalEnvironment
 from statsmodels.base.model import GenericLikelihoodModel
 
 from mdstats import storage
-from mdstats.fit import likelihood
 from mdstats._typing import Array
-from mdstats.fit.covariance import read_error_model
-from mdstats.design import design_from_arrays, design_from_formula, parse
-from mdstats.errors import FormulaError
-from mdstats.fit.estimation import estimate
-from mdstats.fit.fitted import Fit
+from mdstats.design import design_from_arrays, design_from_formula
+from mdstats.errors import DataError
 from mdstats.families.base import FamilyKind
 from mdstats.families.gaussian import GAUSSIAN
-from mdstats.errors import DataError
-from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.fit import likelihood
+from mdstats.fit.bound_model import BoundModel, bind, choose_weights
+from mdstats.fit.covariance import read_error_model
+from mdstats.fit.estimation import estimate
+from mdstats.fit.fitted import Fit
 from mdstats.inference.prediction import means_at
+from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.results import MDVLMResults
-from mdstats.fit.bound_model import BoundModel, choose_weights, bind
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
 
@@ -118,7 +117,9 @@ class MDVLM(GenericLikelihoodModel):
         _refuse_others(others, formula)
         env = EvalEnvironment.capture(eval_env, reference=1)
         given = weights, freq_weights, prob_weights
-        model = bind_formula(formula, data, env, GAUSSIAN, corr, given, subset=subset, missing=missing)
+        model = bind_formula(
+            formula, data, env, GAUSSIAN, corr, given, subset=subset, missing=missing
+        )
         return cls._from_bound(_with_axes_checked(model))
 
     @classmethod
@@ -302,5 +303,3 @@ def load(fname: Any) -> MDVLMResults:
 
 # Pickles name this function, and must not depend on the module that holds it.
 load.__module__ = "mdstats"
-
-

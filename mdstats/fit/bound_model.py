@@ -147,13 +147,14 @@ def _is_negative(outcome: Array, weights: Array) -> bool:
 
 
 def specify(layout: Layout, corr: Array | None, kind: FamilyKind) -> Specification:
+    sign = -1 if {axis.kind for axis in layout.axes} == {"imag"} else 1
     axes = tuple(
-        Axis(1 if axis.kind == "real" else -1, axis.intercept, len(axis.columns))
+        Axis(sign if axis.kind == "real" else -sign, axis.intercept, len(axis.columns))
         for axis in layout.axes
     )
     covariates = layout.covariates
     return Specification(
-        axes, corr, covariates.intercept, len(covariates.columns), kind.name == "cox"
+        axes, corr, covariates.intercept, len(covariates.columns), sign, kind.name == "cox"
     )
 
 

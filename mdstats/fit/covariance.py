@@ -10,10 +10,10 @@ from scipy import special
 from statsmodels.stats import sandwich_covariance
 
 from mdstats._typing import Array
-from mdstats.fit.clusters import effective_df
 from mdstats.errors import DataError
 from mdstats.families.base import Family
 from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.clusters import effective_df
 
 _KEYWORDS = {
     "nonrobust": set(),

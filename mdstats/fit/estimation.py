@@ -7,15 +7,15 @@ import numpy as np
 from statsmodels.base.model import GenericLikelihoodModel, LikelihoodModel
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from mdstats.fit import likelihood
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.families.gaussian import Gaussian
 from mdstats.families.links import fixed_dispersion
+from mdstats.fit import likelihood
+from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit, make_fit
 from mdstats.optimize import Solution, solution_at, solve
-from mdstats.fit.bound_model import BoundModel
 
 # Tighter than statsmodels' defaults, which stop well short on this likelihood.
 _OPTIMISERS: dict[str, dict[str, float]] = {
@@ -46,7 +46,8 @@ def estimate(
     if method is not None:
         solution = _local(model, solution, start, method, options or {})
     elif (
-        start is not None and _aic_gap(model, likelihood.deviance(model, start), solution) < -_CLOSE_AIC
+        start is not None
+        and _aic_gap(model, likelihood.deviance(model, start), solution) < -_CLOSE_AIC
     ):
         solution = _local(model, solution, start, "bfgs", {})
     elif not solution.evidence.converged:
@@ -105,7 +106,11 @@ def _optimise(
 
     def slope(params: Array) -> Array:
         inside = likelihood.deviance(model, params) < np.inf
-        return np.nan_to_num(likelihood.derivatives(model, params)[0]) if inside else np.zeros_like(params)
+        return (
+            np.nan_to_num(likelihood.derivatives(model, params)[0])
+            if inside
+            else np.zeros_like(params)
+        )
 
     generic = GenericLikelihoodModel(model.design.endog, loglike=height, score=slope)
     settings = {"maxiter": 20_000, "disp": False, **_OPTIMISERS[method], **options}

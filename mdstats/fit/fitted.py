@@ -54,10 +54,10 @@ class Fit:
         """
         if self.kept is not None:
             return self.kept.for_effects or self
-        if not self.model.layout.axes or self.exact:
+        if not self.model.layout.axes or self.exact or self.solution.edges.separated:
             return self
         errors = covariance.for_effects(self.errors)
-        solution = widened(self.model.problem, self.solution)
+        solution = widened(self.solution, self.model.design.columns)
         if errors is self.errors and solution is self.solution:
             return self
         return make_fit(self.model, solution, errors, self.found)
@@ -170,7 +170,9 @@ class Fit:
 
         def bare(fit: "Fit", for_effects: "Fit | None") -> "Fit":
             kept = Kept(self.llf, self.scale, for_effects)
-            return replace(fit, model=model, errors=fit.errors.without_data(), found=None, kept=kept)
+            return replace(
+                fit, model=model, errors=fit.errors.without_data(), found=None, kept=kept
+            )
 
         return bare(self, None if self.for_effects is self else bare(self.for_effects, None))
 

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from mdstats._typing import Array
 from mdstats.fit.covariance import check_alpha, group_codes
 from mdstats.fit.fitted import Fit
-from mdstats.progress import run_tasks
 from mdstats.optimize import Problem, Search, refit_batch
+from mdstats.progress import run_tasks
 
 _BATCH_VALUES, _LARGEST_BATCH = 200_000, 250
 

@@ -11,8 +11,8 @@ from statsmodels.regression.linear_model import WLS
 
 from mdstats._typing import Array
 from mdstats.errors import DataError
-from mdstats.fit.fitted import Fit
 from mdstats.families.gaussian import gaussian_loglike, rounding_ssr
+from mdstats.fit.fitted import Fit
 
 
 @dataclass(frozen=True, eq=False)

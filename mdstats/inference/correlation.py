@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdstats.design.correlation import read_corr
-from mdstats.fit.fitted import Fit
-from mdstats.fit.estimation import estimate
 from mdstats.fit.covariance import ErrorModel
+from mdstats.fit.estimation import estimate
+from mdstats.fit.fitted import Fit
 
 
 def profile_corr(fit: Fit, values: Sequence[float] | None) -> pd.DataFrame:

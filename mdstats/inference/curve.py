@@ -45,7 +45,7 @@ class Curve:
         if not self.under_root:
             return self.mean_slope(points)
         low, high, step = self.around(points)
-        change, gradient = self.fit.predictor.radicand_change(low, high)
+        change, gradient = self.fit.predictor.quadratic_change(low, high)
         return change / step, gradient / step
 
     def mean_slope(self, points: Array) -> tuple[Array, Array]:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.design.layout import Columns
 from mdstats.errors import PredictionWarning
+from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference.reference import (
     AverageRow,

@@ -9,6 +9,7 @@ from mdstats.fit.fitted import Fit
 def metric(fit: Fit) -> pd.DataFrame:
     specification = fit.model.specification
     signs = np.array([axis.sign for axis in specification.axes], dtype=float)
+    signs *= specification.root_sign
     names = [axis.name for axis in fit.model.layout.axes]
     return pd.DataFrame(specification.correlations(fit.solution.params) * signs + 0.0, names, names)
 
@@ -19,7 +20,7 @@ def quadratic_form(fit: Fit) -> pd.DataFrame:
     names = list(dict.fromkeys(labels))
     merge = np.eye(len(names) + 1)[[0, *(1 + names.index(label) for label in labels)]]
     index = ["Intercept", *names]
-    return pd.DataFrame(merge.T @ fit.predictor.quadratic_form() @ merge, index, index)
+    return pd.DataFrame(merge.T @ fit.predictor.expansion().matrix[0] @ merge, index, index)
 
 
 def metric_tensor(fit: Fit) -> pd.DataFrame:

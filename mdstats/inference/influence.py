@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from mdstats.fit import covariance
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
+from mdstats.fit import covariance
 from mdstats.fit.fitted import Fit
 
 
@@ -56,7 +56,12 @@ def weighted_residuals(fit: Fit) -> Array:
 def influence(fit: Fit) -> Influence:
     model = fit.model
     jacobian = fit.predictor.gradient(model.design.columns)[1]
-    leverage = covariance.leverage(model.family, fit.eta, jacobian, covariance.inverse(model.family.information(fit.eta, jacobian)))
+    leverage = covariance.leverage(
+        model.family,
+        fit.eta,
+        jacobian,
+        covariance.inverse(model.family.information(fit.eta, jacobian)),
+    )
     room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
     studentized = weighted_residuals(fit) / np.sqrt((fit.scale or np.nan) * room)
     distance = studentized**2 * leverage / (room * len(jacobian))

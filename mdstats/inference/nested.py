@@ -1,19 +1,19 @@
 """Likelihood-ratio and F tests of a smaller model within a fit."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from mdstats.fit.fitted import Fit
-from dataclasses import replace
 from mdstats._typing import Array
 from mdstats.families.base import Family
-from mdstats.predictor.specification import Specification
+from mdstats.fit.fitted import Fit
 from mdstats.inference.bootstrap import Resampler, check_count, fit_groups, resampler, run_batches
 from mdstats.inference.comparable import Entry, check_comparable, entry
 from mdstats.optimize import least_deviance, prepare
+from mdstats.predictor.specification import Specification
 
 _REPLICATES, _BATCH = 499, 20
 
@@ -97,14 +97,22 @@ def _bootstrap_pvalue(
         specification = Specification((), None, False, len(small.exog.T))
     columns = tuple(np.ascontiguousarray(block[:, order]) for block in columns)
     draw = resampler(fit, True, fit_groups(fit), null[order])
-    shared = model.family, [(model.specification, model.design.columns), (specification, columns)], draw
+    shared = (
+        model.family,
+        [(model.specification, model.design.columns), (specification, columns)],
+        draw,
+    )
     pairs = np.concatenate(run_batches(_null_fits, shared, replicates, _BATCH, seed, n_jobs, True))
     ratios = model.totals.nobs * np.log(pairs[:, 1] / pairs[:, 0])
     return float((1 + (ratios >= observed - 1e-6).sum()) / (1 + replicates))
 
 
 def _null_fits(
-    family: Family, models: list[tuple[Specification, Any]], draw: Resampler, rng: Generator, size: int
+    family: Family,
+    models: list[tuple[Specification, Any]],
+    draw: Resampler,
+    rng: Generator,
+    size: int,
 ) -> Array:
     families = [replace(family, outcome=y) for y in draw.outcomes(rng, size)]
     return np.array([[least_deviance(prepare(*m, each)) for m in models] for each in families])

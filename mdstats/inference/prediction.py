@@ -9,12 +9,12 @@ from statsmodels.regression.linear_model import PredictionResults
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import check_alpha
 from mdstats.design import Encoded
 from mdstats.errors import DataError, PredictionWarning
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.covariance import check_alpha
 from mdstats.fit.fitted import Fit
 from mdstats.predictor.fitted import Predictor
-from mdstats.fit.bound_model import BoundModel
 
 
 class Prediction(PredictionResults):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdstats.fit import covariance
 from mdstats._typing import Array
-from mdstats.fit.covariance import ErrorModel
+from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.covariance import ErrorModel
 
 _MOST_CROSSED = 4
 
@@ -63,7 +63,13 @@ def regress(
     df = np.minimum(
         errors.df(df_resid), _cluster_df(errors, combinations.T @ design[:count], weights)
     )
-    cov = covariance.estimate(errors, replace(model.family, outcome=outcome, offset=None), coefs @ design, design, df_resid)
+    cov = covariance.estimate(
+        errors,
+        replace(model.family, outcome=outcome, offset=None),
+        coefs @ design,
+        design,
+        df_resid,
+    )
     return Partial(coefs[:count], cov[:count, :count], combinations, df)
 
 

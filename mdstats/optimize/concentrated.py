@@ -1,4 +1,4 @@
-"""The loss with the covariates always at their best, for models that have many of them.
+"""Least squares with the covariates always at their best, for models that have many of them.
 
 For a given root their coefficients are a linear regression. Taking them out of Newton's method
 makes a step's cost linear in their number rather than cubic.
@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
-from mdstats.predictor.coordinates import Polynomial
-from mdstats.optimize.whitened_data import WhitenedData, Sums
+from mdstats.least_squares import cross
 from mdstats.optimize.objective import ScoreObjective
+from mdstats.optimize.whitened_data import Sums, WhitenedData
+from mdstats.predictor import quadratic, root
+from mdstats.predictor.polynomial import Polynomial
 
 MANY_COVARIATES = 30
 
@@ -23,29 +24,28 @@ class Concentrated(ScoreObjective):
 
     whole: WhitenedData
 
-    def sums(
-        self, data: WhitenedData, working: Array, members: Array, softness: Array | None
-    ) -> Sums:
-        f, gradient = radicand.evaluate(data.form, working, data.columns, data.products)
+    def sums(self, data: WhitenedData, summed: Array, members: Array, softness: Array | None) -> Sums:
+        form, whole = data.form, self.whole
+        f, gradient = quadratic.evaluate(form, summed, data.columns, data.products)
         if softness is not None and not self.walled:
             f += softness[:, None]
-        root = np.sqrt(f.clip(0))
-        rest = data.outcome - self._best_coefs(root) @ self.whole.covariates
-        sums = super().sums(replace(data, outcome=rest), working, np.arange(len(rest)), softness)
-        slope = radicand.root_slope(root) * (1.0 if data.weights is None else data.weights)
-        cross = (gradient * slope[:, None]) @ self.whole.covariates.T
-        absorbed = cross @ self.whole.covariate_inverse @ cross.swapaxes(1, 2)
-        return sums._replace(hessian=sums.hessian - absorbed)
+        own = root.evaluate(form, summed, f, np.inf)
+        rest = data.outcome - self._best_coefs(own) @ whole.covariates
+        sums = super().sums(replace(data, outcome=rest), summed, np.arange(len(rest)), softness)
+        jacobian = root.jacobian(form, data.columns, gradient, own.value, root.slope(form, own.length))
+        shared = cross(jacobian, data.weights, whole.covariates) @ whole.to_orthonormal.T
+        return sums._replace(hessian=sums.hessian - cross(shared, None))
 
     def completed(self, theta: Array) -> Array:
         """The points with their covariates' coefficients."""
-        f = radicand.evaluate(self.data.form, self.coefficients(theta), self.data.columns).value
-        return np.concatenate([theta, self._best_coefs(np.sqrt(f.clip(0)))], axis=1)
+        form, coefs = self.data.form, self.coefficients(theta)
+        f = quadratic.evaluate(form, coefs, self.data.columns).value
+        return np.concatenate([theta, self._best_coefs(root.evaluate(form, coefs, f, np.inf))], axis=1)
 
-    def _best_coefs(self, root: Array) -> Array:
+    def _best_coefs(self, own: root.Root) -> Array:
         whole = self.whole
-        rest = (whole.outcome - root) * (1.0 if whole.weights is None else whole.weights)
-        return np.asarray(rest @ whole.covariates.T @ whole.covariate_inverse)
+        moments = cross(whole.outcome - whole.form.sign * own.value, whole.weights, whole.covariates)
+        return np.asarray(moments @ whole.to_orthonormal.T @ whole.to_orthonormal)
 
 
 def concentrated(data: WhitenedData, polynomial: Polynomial, walled: bool) -> Concentrated:

@@ -7,6 +7,7 @@ from mdstats.families.base import Family
 from mdstats.least_squares import regress, ridge_solve
 
 _MOST_HALVINGS = 30
+_DAMPING = 1e-10
 
 
 def fit_columns(
@@ -30,9 +31,12 @@ def fit_columns(
         response, weights = family.working()
         coefs = regress(columns, np.full_like(response, np.average(response, weights=weights)))
         local = family.derivatives((coefs @ columns)[None])
+    # Columns that the likelihood ignores, as Cox's does a constant, must not follow its rounding.
+    damping = np.diag(_DAMPING * np.einsum("ij,ij->i", columns, columns))
+    damping *= np.abs(local.first).mean()
     for _ in range(iterations):
         gradient = columns @ local.first[0]
-        step = -ridge_solve(family.information(coefs @ columns, columns), gradient)
+        step = -ridge_solve(family.information(coefs @ columns, columns) + damping, gradient)
         if -gradient @ step <= precision * abs(local.loss[0]):
             return coefs + step
         for _ in range(_MOST_HALVINGS):

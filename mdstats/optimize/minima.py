@@ -1,25 +1,29 @@
 """Run starts to their ends, and rank and count those ends."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.predictor import coordinates
+from mdstats.optimize.concentrated import MANY_COVARIATES, concentrated
+from mdstats.optimize.newton import NEAR_WALL, SOFTEST, minimise
+from mdstats.optimize.objective import ScoreObjective
+from mdstats.optimize.starts import made_feasible
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import coordinates, root
 from mdstats.predictor.coordinates import Coordinates
 from mdstats.predictor.limits import NO_SPARE, Settled, settle
-from mdstats.optimize.concentrated import MANY_COVARIATES, concentrated
-from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.optimize.newton import NEAR_WALL, minimise
-from mdstats.optimize.objective import Objective, ScoreObjective
-from mdstats.optimize.starts import starts_near, made_feasible
 from mdstats.predictor.structure import Structure
 
-MOST_ROUNDS = 4
 _SAME_AIC = 1e-3
+_EXACT_LOSS = 1e-24  # per row
+_HIGHEST_SOURCE = 20.0  # a start made from a parabola has a root this high
+# Of the loss, per row. On a million rows least squares stops within 0.03 standard errors, and the
+# last step squares that.
+_PRECISION = 1e-15
+_EXACT_PRECISION = 1e-11  # enough to run a separated estimate out to where it shows
+_FLAT, _POLISHED, _TOO_LONG = 1e-9, 1e-11, 1e-3  # a curvature per row, and two lengths of step
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,29 +40,46 @@ class Minimum:
     lowest: float
     hessian: Array
     pull: Array
-    cancelling: bool = False  # far along a limit that no chart reaches
+    cancelling: bool = False  # far along a limit that no coordinates reach
 
     @cached_property
     def settled(self) -> Settled:
-        return settle(self.structure, self.structure.form.matrix(self.coefs))
+        return settle(self.structure, root.normalised(self.structure.form, self.coefs)[0])
+
+    @property
+    def parabolic(self) -> bool:
+        form = self.structure.form
+        return form.raised and bool(self.coefs[form.n_inside] < root.PARABOLIC)
+
+    @property
+    def plain(self) -> Array:
+        """The coefficients of a plain root, as starts are made from."""
+        return root.lowered(self.structure.form, self.coefs, 1 / (1 + _HIGHEST_SOURCE))
 
     @property
     def in_model(self) -> bool:
-        """Whether the system is the model's own, or agrees with it around this point."""
-        if self.system is not coordinates.relaxed_coordinates(self.structure):
+        """Whether the coordinates are the model's own, or agree with them around this point."""
+        structure = self.structure
+        if not (self.system.linear or self.system is coordinates.relaxed_coordinates(structure)):
             return True
-        if not self.structure.mixed:
-            return self.structure.groups[0].constant
+        if not structure.mixed:
+            return structure.groups[0].constant or (self.parabolic and self.settled.inside)
         settled = self.settled
         return settled.inside and (abs(settled.spare) > NO_SPARE or bool(settled.diverging.any()))
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    minima: list[Minimum]  # distinct minima, best first
+    """What a search found."""
+
+    minima: list[Minimum]  # distinct, best first
     proved: bool
     n_starts: int
     n_agreeing: int
+
+    @property
+    def best(self) -> Minimum:
+        return self.minima[0]
 
 
 def descend(
@@ -72,22 +93,30 @@ def descend(
     enough: float = -np.inf,
     iterations: int = 200,
     whole: bool = False,
+    sharp: bool | Array = False,
 ) -> list[Minimum]:
-    """Unless ``whole``, many covariates are left out of the search and of the Hessians."""
+    """Unless ``whole``, many covariates are left out of the search and of the Hessians.
+
+    A ``sharp`` start is at a kink already, and must not be smoothed away from it.
+    """
     objective = ScoreObjective(data, system.polynomial, structure.mixed)
-    # On a million rows this stops within 0.03 standard errors, and the last step squares that.
-    precision = 1e-15 * max(data.n_rows, 1000)
+    precision = _PRECISION * max(data.n_rows, 1000)
     run = partial(
-        minimise, rivals=True, best=best, enough=enough, precision=precision, iterations=iterations
+        minimise,
+        rivals=True,
+        best=best,
+        enough=enough,
+        precision=precision if data.exact is None else min(precision, _EXACT_PRECISION),
+        iterations=iterations,
+        softness=SOFTEST * sharp * (not structure.mixed),
     )
-    if whole or len(data.covariates) < MANY_COVARIATES or not structure.groups:
+    count = len(data.covariates)
+    many = count >= MANY_COVARIATES and structure.groups and data.exact is None
+    if whole or not many or (held is not None and held[-count:].any()):
         found = run(objective, theta, held=held)
     else:
-        reduced, kept = (
-            concentrated(data, system.polynomial, structure.mixed),
-            -len(data.covariates),
-        )
-        found = run(reduced, theta[:, :kept], held=None if held is None else held[:kept])
+        reduced = concentrated(data, system.polynomial, structure.mixed)
+        found = run(reduced, theta[:, :-count], held=None if held is None else held[:-count])
         found = found._replace(theta=reduced.completed(found.theta))
     coefs = objective.coefficients(found.theta)
     return [
@@ -107,14 +136,14 @@ def descend(
     ]
 
 
-def with_whole_hessian(data: WhitenedData, best: Minimum) -> Minimum:
-    if len(best.hessian) == len(best.theta):
-        return best
-    steps = 200 * (best.lowest < NEAR_WALL)  # to bring back the barrier
-    end = descend(
-        best.structure, data, best.system, best.theta[None], best.held, iterations=steps, whole=True
-    )[0]
-    return replace(end, converged=best.converged, cancelling=best.cancelling)
+def carried_on(data: WhitenedData, start: Minimum, **options: float) -> Minimum:
+    """From where ``start`` ended, which may have been on other data."""
+    structure, system = start.structure, start.system
+    run = partial(descend, structure, data, system, held=start.held, **options)  # type: ignore[arg-type]
+    end = run(start.theta[None], sharp=start.lowest < NEAR_WALL)[0]
+    if end.loss == np.inf:
+        end = run(nudged_inside(structure, data, system, start.theta))[0]
+    return end
 
 
 def polished(data: WhitenedData, best: Minimum) -> Minimum:
@@ -133,53 +162,50 @@ def polished(data: WhitenedData, best: Minimum) -> Minimum:
             best, theta=theta, coefs=coefs, loss=float(local.loss[0]), hessian=local.hessian[0]
         )
         values, vectors = np.linalg.eigh(best.hessian[free][:, free])
-        curved = vectors[:, values > 1e-9 * data.n_rows]
-        step = curved @ (local.gradient[0, free] @ curved / values[values > 1e-9 * data.n_rows])
-        if not 1e-11 < np.abs(step).max(initial=0.0) < 1e-3:
+        curved = values > _FLAT * data.n_rows
+        step = vectors[:, curved] @ (local.gradient[0, free] @ vectors[:, curved] / values[curved])
+        if not _POLISHED < np.abs(step).max(initial=0.0) < _TOO_LONG:
             break
         theta = theta.copy()
         theta[free] -= step
     return best
 
 
-def fresh_starts(
-    structure: Structure,
-    data: WhitenedData,
-    system: Coordinates,
-    sources: Array,
-    rng: Generator,
-    first: int = 0,
-) -> Array:
-    """Most starts are flattened to keep ``f`` positive; some shrink the imaginary axes instead."""
-    theta = starts_near(structure, system, sources, rng, first)
-    shrinking = np.repeat(system.slope_mask(theta.shape[1])[None], len(theta), axis=0)
-    if structure.mixed and not system.linear and not structure.can_cross:
-        shrinking[2::3] = system.imaginary_mask(theta.shape[1])
-    objective = Objective(data, system.polynomial, structure.mixed)
-    return made_feasible(objective, theta, shrinking, convert=system.from_finite)
-
-
 def nudged_inside(
     structure: Structure, data: WhitenedData, system: Coordinates, theta: Array, margin: float = 0.0
 ) -> Array:
-    objective = Objective(data, system.polynomial, structure.mixed)
+    objective = ScoreObjective(data, system.polynomial, structure.mixed)
     return made_feasible(objective, theta[None], system.slope_mask(len(theta)), 1e-4, margin)
+
+
+def aic_point(loss: float, data: WhitenedData) -> float:
+    """About the change in the loss that changes AIC by 1."""
+    return loss / max(data.n_rows, data.represents)
 
 
 def tolerance(loss: float, data: WhitenedData) -> float:
     """Losses this close are the same minimum."""
-    return _SAME_AIC * loss / max(data.n_rows, data.represents) + 1e-24 * data.n_rows
+    return _SAME_AIC * aic_point(loss, data) + _EXACT_LOSS * data.n_rows
+
+
+def improves(new: Minimum, old: Minimum, data: WhitenedData) -> bool:
+    return new.loss + tolerance(new.loss, data) < old.loss
 
 
 def ranked(found: list[Minimum], data: WhitenedData) -> list[Minimum]:
-    """Best first, where a start that converged beats one that is as good but did not."""
-    return sorted(found, key=lambda c: c.loss - c.converged * tolerance(min(c.loss, 1e300), data))
+    """Best first. Of equals, one that converged leads, then one with no covariate held."""
+
+    def merit(each: Minimum) -> float:
+        bonus = each.converged - 0.5 * (each.held is not None and each.held[-1])
+        return each.loss - bonus * tolerance(min(each.loss, np.finfo(float).max), data)
+
+    return sorted(found, key=merit)
 
 
 def distinct(found: list[Minimum], data: WhitenedData) -> list[Minimum]:
     kept: list[Minimum] = []
     for minimum in ranked(found, data):
-        if not kept or kept[-1].loss + tolerance(kept[-1].loss, data) < minimum.loss < np.inf:
+        if not kept or (minimum.loss < np.inf and improves(kept[-1], minimum, data)):
             kept.append(minimum)
     return kept
 
@@ -189,24 +215,5 @@ def agreeing(found: list[Minimum], data: WhitenedData) -> int:
     return sum(minimum.loss <= best + tolerance(best, data) for minimum in found)
 
 
-def round_size(structure: Structure) -> int:
-    axes, turning = len(structure.widths), sum(structure.widths) - len(structure.widths)
-    return 2 + 2 * axes + 2 * min(turning, 8) + axes * min(structure.sign_patterns - 1, 7)
-
-
-def in_rounds(
-    run: Callable[[int, float], list[Minimum]],
-    data: WhitenedData,
-    enough: float = -np.inf,
-    rounds: int = MOST_ROUNDS,
-) -> list[Minimum]:
-    """Add rounds of starts until the best minimum has been found often enough to trust."""
-    found: list[Minimum] = []
-    best = np.inf
-    for number in range(rounds):
-        found += run(number, best)
-        best = min(minimum.loss for minimum in found)
-        agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number))
-        if best <= enough or agreed:
-            break
-    return found
+def summed_up(found: list[Minimum], data: WhitenedData, proved: bool = False) -> Search:
+    return Search(distinct(found, data), proved, len(found), agreeing(found, data))

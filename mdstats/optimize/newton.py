@@ -5,7 +5,7 @@ Step
     using the absolute eigenvalues. A saddle is left along its most negative curvature.
 Bend
     The loss is nearly quadratic in the entries of ``P``, so most of the model's error over a step
-    is the chart's own curvature. That is known without the data, and is corrected for, which lets
+    is the coordinates' own curvature. That is known without the data, and is corrected for, which lets
     steps follow curved valleys and the curved wall ``f = 0``.
 Softness
     A member that comes near ``f = 0`` gets a log barrier (or, where ``f`` cannot be negative and
@@ -23,7 +23,7 @@ from mdstats.optimize.objective import Local, Objective
 NEAR_WALL = 1e-6  # an f below this, with the outcome's mean square 1, may belong on the wall
 CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
-_SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
+SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
 _PATIENCE = 8
 _LAST_STEP, _STUCK = 1e-3, 1e-12
 
@@ -71,6 +71,7 @@ def minimise(
     enough: float = -np.inf,
     precision: float = 1e-12,
     iterations: int = 200,
+    softness: float | Array = 0.0,
 ) -> Ends:
     """Minimise from each row of ``theta``, keeping the coordinates marked in ``held``.
 
@@ -80,7 +81,7 @@ def minimise(
     count, n_rows = len(theta), objective.data.n_rows
     free = np.ones_like(theta) if held is None else np.broadcast_to(~held, theta.shape) * 1.0
     batch = _Batch(
-        np.arange(count), theta, free, np.full(count, 0.5), np.zeros(count, bool), np.zeros(count)
+        np.arange(count), theta, free, np.full(count, 0.5), np.zeros(count, bool), np.zeros(count) + softness
     )
     local = objective(theta, batch.members, batch.softness)
     found = Ends(
@@ -118,7 +119,7 @@ def _hopeless(
 ) -> Array:
     """Who trails by more than a generous multiple of what Newton's method expects to gain."""
     n_rows = objective.data.n_rows
-    real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
+    real = (local.value < np.inf) & (objective.walled | (batch.softness <= SOFTEST))
     lead = min(best, local.loss[real].min(initial=np.inf))
     hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
     return np.asarray(local.loss - hope > lead + 1e-3 * lead / n_rows)
@@ -166,10 +167,10 @@ def _progress(
     if not softness.any():
         return inside & (finished | (remaining <= tolerance)), softness
     if objective.walled:
-        last = (softness <= _SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
+        last = (softness <= SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
         settled = remaining <= softness
     else:
-        last = softness <= _SOFTEST
+        last = softness <= SOFTEST
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
     harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
@@ -195,25 +196,25 @@ def _record(
     values = (theta, loss, converged, local.lowest, local.hessian, local.pull)
     for stored, value in zip(found, values, strict=True):
         stored[members] = value[done]
-    lifted = done & (batch.softness > _SOFTEST) & (not objective.walled)
+    lifted = done & (batch.softness > SOFTEST) & (not objective.walled)
     if lifted.any():
         # A lifted loss is not the model's, and must not be ranked as if it were.
-        members, least = batch.members[lifted], np.full(lifted.sum(), _SOFTEST)
+        members, least = batch.members[lifted], np.full(lifted.sum(), SOFTEST)
         found.loss[members] = objective(batch.theta[lifted], members, least).loss
 
 
 def _bent(objective: Objective, batch: _Batch, local: Local, step: _Step, lengths: Array) -> Array:
-    """The end of a step, corrected for the gradient that the chart's curvature adds over it."""
+    """The end of a step, corrected for the gradient that the coordinates' curvature adds over it."""
     theta = batch.theta + (step.vectors @ lengths[:, :, None])[:, :, 0] * batch.free
     limit = 0.5 * np.abs(lengths).max(axis=1, keepdims=True)
     bends = 2 if objective.restricted or batch.wary.any() else int(limit.max() > 1e-3)
     if bends:
         straight = theta
-        aim = local.working + (local.jacobian @ (theta - batch.theta)[:, :, None])[:, :, 0]
+        aim = local.summed + (local.jacobian @ (theta - batch.theta)[:, :, None])[:, :, 0]
         response = step.vectors.swapaxes(1, 2) @ local.stiffness / step.curvatures[:, :, None]
         for _ in range(bends):
             drift = (local.jacobian @ (theta - straight)[:, :, None])[:, :, 0]
-            miss = aim + drift - objective.working(theta)
+            miss = aim + drift - objective.summed(theta)
             turn = np.minimum(np.maximum((response @ miss[:, :, None])[:, :, 0], -limit), limit)
             theta = straight + (step.vectors @ turn[:, :, None])[:, :, 0] * batch.free
     return np.asarray(theta)
@@ -223,8 +224,8 @@ def _short_of_wall(objective: Objective, batch: _Batch, local: Local, step: _Ste
     """The share of each step that keeps some of every row's distance from the wall."""
     move = local.jacobian @ (step.vectors @ step.lengths[:, :, None])
     end = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0]
-    aim = local.working + move[:, :, 0] if objective.linear else objective.working(end)
-    ratio = objective.lowest(aim, batch.members, local.working)
+    aim = local.summed + move[:, :, 0] if objective.linear else objective.summed(end)
+    ratio = objective.lowest(aim, batch.members, local.summed)
     return np.asarray(np.where(ratio < 0.02, 0.8 / (1 - np.minimum(ratio, 0.02)), 1.0))
 
 

@@ -1,4 +1,4 @@
-"""The loss as a function of a chart's coordinates."""
+"""The loss as a function of a system's coordinates."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,99 +7,113 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.predictor.coordinates import Polynomial
-from mdstats.optimize.whitened_data import WhitenedData, Sums, accumulate
+from mdstats.optimize.whitened_data import Sums, WhitenedData, accumulate
+from mdstats.predictor.polynomial import Polynomial
 from mdstats.predictor.products import ProductForm, product_form
 
 
 class Local(NamedTuple):
-    """What Newton's method knows at a point of a system."""
+    """What Newton's method knows at a point."""
 
     value: Array  # with the barrier; infinite outside the domain
     loss: Array
     lowest: Array
     gradient: Array
     hessian: Array
-    pull: Array  # the gradient in the entries of P
-    working: Array  # the coefficients that the data are summed in
+    pull: Array  # the gradient in the polynomial's entries
+    summed: Array  # the coefficients that the data are summed in
     jacobian: Array  # of those
     stiffness: Array  # how the gradient answers a change in those
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """A point is the chart's coordinates, then the form's other coefficients as they are."""
+    """A point is the polynomial's coordinates, then the form's other coefficients as they are."""
 
     data: WhitenedData
     polynomial: Polynomial
-    walled: bool  # f can be negative, so a barrier softens f = 0; otherwise a lift does
-    restricted: ClassVar[bool] = (
-        False  # a stiff penalty punishes any straying from the chart's bend
-    )
+    walled: bool  # the radicand can be negative, so a barrier softens its 0; otherwise a lift does
+
+    restricted: ClassVar[bool] = False  # a stiff penalty punishes any straying from the bend
 
     @cached_property
     def _products(self) -> ProductForm | None:
         return product_form(self.data.form, 3 * self.data.form.n_inside)
 
     @cached_property
-    def _working_data(self) -> WhitenedData:
+    def _summed_data(self) -> WhitenedData:
         return self.data if self._products is None else replace(self.data, form=self._products.form)
 
     @property
     def linear(self) -> bool:
-        """Whether ``f`` is linear in the working coefficients."""
-        return self._working_data.form.n_inside == self._working_data.form.n_pairs
+        """Whether the radicand is linear in the summed coefficients."""
+        form = self._summed_data.form
+        return form.n_curve == form.n_pairs
 
     def coefficients(self, theta: Array) -> Array:
         return self._joined(self.polynomial.expand(theta).value(), theta)
 
     def jacobian(self, theta: Array) -> Array:
         """Of the coefficients, for each point."""
-        return _bordered(self.polynomial.expand(theta).jacobian(), theta.shape[1])
+        return self._in_order(_bordered(self.polynomial.expand(theta).jacobian(), theta.shape[1]))
 
-    def working(self, theta: Array) -> Array:
+    def summed(self, theta: Array) -> Array:
         coefs = self.coefficients(theta)
         return coefs if self._products is None else self._products.coefficients(coefs)
 
     def lowest(
-        self, working: Array, members: Array | None = None, before: Array | None = None
+        self, summed: Array, members: Array | None = None, before: Array | None = None
     ) -> Array:
-        return self._working_data.lowest(working, members, before)
+        return self._summed_data.lowest(summed, members, before)
 
     def _joined(self, entries: Array, theta: Array) -> Array:
         if theta.shape[1] == self.polynomial.size:
             return entries
-        return np.concatenate([entries, theta[:, self.polynomial.size :]], axis=1)
+        return self._in_order(np.concatenate([entries, theta[:, self.polynomial.size :]], axis=1))
 
-    def sums(
-        self, data: WhitenedData, working: Array, members: Array, softness: Array | None
-    ) -> Sums:
+    def _in_order(self, values: Array) -> Array:
+        """The polynomial gives the sharpness ahead of the axes' directions; the form, after them."""
+        form = self.data.form
+        if form.raised and form.n_inside > form.n_pairs:
+            span = slice(form.n_pairs, form.n_curve)
+            values[:, span] = np.roll(values[:, span], -1, axis=1)
+        return values
+
+    def entries_of(self, values: Array) -> Array:
+        """Of values for each coefficient, those for the polynomial's entries."""
+        form = self.data.form
+        if form.n_inside == form.n_pairs or not form.raised:
+            return values[:, : form.n_pairs + form.raised]
+        return values[:, [*range(form.n_pairs), form.n_inside]]
+
+    def sums(self, data: WhitenedData, summed: Array, members: Array, softness: Array | None) -> Sums:
         if self.walled:
-            return accumulate(data, working, members, barrier=softness)
-        return accumulate(data, working, members, lift=softness)
+            return accumulate(data, summed, members, barrier=softness)
+        return accumulate(data, summed, members, lift=softness)
 
     def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
-        expansion, lifted = self.polynomial.expand(theta), self._products
-        working = coefs = self._joined(expansion.value(), theta)
-        jacobian = inner = _bordered(expansion.jacobian(), theta.shape[1])
-        if lifted is not None:
-            working, at_points = lifted.with_jacobian(coefs)
-            outer = (at_points @ lifted.from_values).swapaxes(1, 2)
+        expansion, products = self.polynomial.expand(theta), self._products
+        summed = coefs = self._joined(expansion.value(), theta)
+        jacobian = inner = self._in_order(_bordered(expansion.jacobian(), theta.shape[1]))
+        if products is not None:
+            summed, at_points = products.with_jacobian(coefs)
+            outer = (at_points @ products.from_values).swapaxes(1, 2)
             jacobian = _bordered(outer, coefs.shape[1]) @ inner
-        sums = self.sums(self._working_data, working, members, softness if softness.any() else None)
+        sums = self.sums(self._summed_data, summed, members, softness if softness.any() else None)
         stiffness = jacobian.swapaxes(1, 2) @ sums.hessian
         hessian, pull = stiffness @ jacobian, sums.gradient
-        if lifted is not None:
-            pull, curvature = lifted.curvature(coefs, at_points, pull[:, : lifted.form.n_pairs])
-            inside = inner[:, : pull.shape[1]]
+        if products is not None:
+            count = products.form.n_pairs
+            own, curvature = products.curvature(coefs, at_points, pull[:, :count])
+            inside, pull = inner[:, : own.shape[1]], np.concatenate([own, pull[:, count:]], axis=1)
             hessian += inside.swapaxes(1, 2) @ curvature @ inside
-        size, pull = self.polynomial.size, pull[:, : self.data.form.n_pairs]
+        size, pull = self.polynomial.size, self.entries_of(pull)
         hessian[:, :size, :size] += expansion.curvature(pull)
         value = sums.loss + sums.barrier
         value[sums.lowest <= 0] = np.inf
         gradient = (sums.gradient[:, None, :] @ jacobian)[:, 0]
         return Local(
-            value, sums.loss, sums.lowest, gradient, hessian, pull, working, jacobian, stiffness
+            value, sums.loss, sums.lowest, gradient, hessian, pull, summed, jacobian, stiffness
         )
 
 
@@ -116,7 +130,7 @@ def _bordered(jacobian: Array, n_inputs: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class ScoreObjective(Objective):
-    """In the solver's charts a score's length trades off against ``P``, so steps keep it fixed."""
+    """In the optimiser's coordinates a score's length trades off against ``P``, so steps keep it fixed."""
 
     def radial(self, theta: Array) -> Array:
         """The projection onto the directions that change a score's length."""

@@ -9,14 +9,16 @@ from itertools import combinations
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
-from mdstats.predictor.radicand import Form
-from mdstats.predictor.basis import Basis
+from mdstats.optimize.problem import Problem
 from mdstats.optimize.whitened_data import WhitenedData, accumulate
-from mdstats.optimize.solution import Problem
-from mdstats.predictor.structure import index_pairs
+from mdstats.predictor import root
+from mdstats.predictor.basis import Basis
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.quadratic import Form
+from mdstats.predictor.structure import index_pairs
+
+_CANCELLATION = 1e-12  # of the squares that f is a difference of
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,10 @@ class PaperModel:
         return np.asarray(self.forward @ params + self.shift)
 
     def predictor(self, params: Array) -> Predictor:
-        """The mean at ``params``, with derivatives in the parameters themselves."""
+        """The predictor at ``params``, with derivatives in the parameters themselves."""
         problem, coefs = self.problem, self.coefs(params)
         # Far along a limit f is a small difference of large squares.
-        rounding = radicand.ROUNDING + 1e-12 * float(
+        rounding = root.ROUNDING + _CANCELLATION * float(
             np.square(coefs[: self.data.form.n_inside]).sum()
         )
         return Predictor(
@@ -51,9 +53,9 @@ class PaperModel:
         )
 
     def derivatives(self, params: Array) -> tuple[float, Array, Array]:
-        """The sum of squares with its gradient and Hessian; NaN unless ``f > 0`` at every row."""
+        """The deviance with its gradient and Hessian; NaN unless ``f > 0`` at every row."""
         sums = accumulate(self.data, self.coefs(params)[None])
-        unit = self.problem.ssr_unit if sums.lowest[0] > 0 else np.nan
+        unit = self.problem.deviance_unit if sums.lowest[0] > 0 else np.nan
         hessian = self.forward.T @ sums.hessian[0] @ self.forward
         return unit * float(sums.loss[0]), unit * sums.gradient[0] @ self.forward, unit * hessian
 
@@ -80,7 +82,7 @@ def paper_model(problem: Problem) -> PaperModel:
         shift[len(pairs) + len(free)] = -problem.offset / problem.scale
     own = problem.data.form
     loadings = np.zeros((len(axes), own.loadings.shape[1]))
-    form = Form(index_pairs(pairs), loadings, index_pairs(free), own.first_covariate)
+    form = Form(index_pairs(pairs), loadings, index_pairs(free), own.first_covariate, False, own.sign)
     return PaperModel(
         problem,
         replace(problem.data, form=form),

@@ -6,114 +6,99 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.predictor import coordinates
-from mdstats.optimize.minima import Minimum, nudged_inside
-from mdstats.predictor.limits import NO_SPARE, settle
-from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor.edges import diverging_parameters
-from mdstats.optimize.intercept import Scaled
+from mdstats.optimize.locate import locate
+from mdstats.optimize.minima import Minimum, Search, aic_point, nudged_inside
 from mdstats.optimize.newton import NEAR_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
-from mdstats.optimize.subsample import draw_sample
-from mdstats.optimize.solution import Problem, converter, locate, with_entries
+from mdstats.optimize.problem import Problem
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import coordinates, root
+from mdstats.predictor.limits import NO_SPARE, settle
 
-_RIVAL_AIC = 25.0  # a minimum this close to the best may win in a resample
+_RIVAL_AIC, _MOST_RIVALS = 25.0, 3  # a minimum this close to the best may win in a resample
+_PRECISION = 1e-9
+_REGULAR = 1e-7  # the least curvature at which the spare constant is a ratio of determinants
 
 
 @one_thread()
 def refit_batch(
-    problem: Problem, found: Scaled, outcomes: Array | None, repeats: Array | None
+    problem: Problem, found: Search, outcomes: Array | None, repeats: Array | None
 ) -> tuple[Array, Array]:
     """Parameters signed like the original's (NaN for a failure), and which of them diverge.
 
     Give, for each member, either ``outcomes`` for least squares, less any offset, or ``repeats``:
     how often it holds each row, as a multiple of the row's weight.
     """
-    basis, best, weights = problem.basis, found.best, repeats
-    if weights is not None:
-        weights = weights * (1.0 if problem.data.weights is None else problem.data.weights)
-        weights /= weights.mean(axis=1, keepdims=True)
+    best, data = found.best, replace(problem.data, repeats=repeats)
     if outcomes is not None:
-        outcomes = (outcomes - problem.offset) / problem.scale
-    data = found.data if weights is None else replace(found.data, weights=weights)
-    if outcomes is not None:
-        data = replace(data, outcome=(outcomes - found.offset) / found.scale)
-    count = len(data.outcome if weights is None else weights)
-    like = _stand_in(problem, found)[0]
-    params = np.full((count, basis.specification.n_params), np.nan)
-    limits = np.zeros(params.shape, dtype=bool)
+        data = replace(data, outcome=(outcomes - problem.offset) / problem.scale)
+    count = len(data.outcome if repeats is None else repeats)
+    coefs, losses = np.zeros((count, len(best.coefs))), np.full(count, np.inf)
     done = np.zeros(count, dtype=bool)
-    if not found.endless:
-        coefs, losses = np.zeros((count, len(best.coefs))), np.full(count, np.inf)
-        for start in found.outcome.minima:
-            if data.n_rows * np.log(max(start.loss, 1e-300) / max(best.loss, 1e-300)) < _RIVAL_AIC:
-                ends, loss, valid, endless = _warm(problem, data, found.data, start, count)
-                better = loss < losses * (1 - 1e-9)
-                coefs[better], losses[better] = ends[better], loss[better]
-                done[better], limits[better] = valid[better], endless[better]
-        if done.any():
-            params[done] = converter(problem, found).values(coefs[done], like)
+    for start in found.minima[:_MOST_RIVALS]:
+        if start is best or start.loss < best.loss + _RIVAL_AIC * aic_point(best.loss, data):
+            ends, loss, valid = _warm(data, problem.data, start, count)
+            better = loss < losses * (1 - _PRECISION)
+            coefs[better], losses[better], done[better] = ends[better], loss[better], valid[better]
     for member in np.flatnonzero(~done).tolist():
-        own = locate(*_member(problem, member, outcomes, weights))
-        if own.best.converged:
-            coefs, limits[member] = _stand_in(problem, own)
-            params[member] = converter(problem, own).values(coefs[None], like)[0]
-    return params, limits
-
-
-def _stand_in(problem: Problem, found: Scaled) -> tuple[Array, Array]:
-    settled = found.best.settled
-    coefs = with_entries(problem.basis, found.full_coefs(found.best.coefs), settled.matrix)
-    return coefs, diverging_parameters(problem.basis, settled, found.endless)
+        own = locate(_member(problem, data, member)).best
+        coefs[member], done[member] = own.coefs, own.converged
+    params = np.full((count, problem.basis.specification.n_params), np.nan)
+    diverging = np.zeros(params.shape, dtype=bool)
+    if done.any():
+        params[done], diverging[done], _ = problem.to_parameters.read(coefs[done], best.coefs)
+    return params, diverging
 
 
 def _warm(
-    problem: Problem, data: WhitenedData, original: WhitenedData, start: Minimum, count: int
-) -> tuple[Array, Array, Array, Array]:
-    """Coefficients, losses, whether each end is a minimum of the model, and what diverges."""
-    structure = start.structure
-    objective = ScoreObjective(data, start.system.polynomial, structure.mixed)
-    theta = nudged_inside(structure, original, start.system, start.theta, NEAR_WALL)[0]
+    data: WhitenedData, original: WhitenedData, start: Minimum, count: int
+) -> tuple[Array, Array, Array]:
+    """Coefficients, losses, and whether each end is a minimum of the model."""
+    structure, system = start.structure, start.system
+    objective = ScoreObjective(data, system.polynomial, structure.mixed)
+    theta = nudged_inside(structure, original, system, start.theta, NEAR_WALL)
     ends = minimise(
         objective,
-        np.repeat(theta[None], count, axis=0),
+        np.repeat(theta, count, axis=0),
         held=start.held,
-        precision=1e-9,
+        precision=_PRECISION,
         iterations=80,
+        softness=1e-3 * (start.lowest < NEAR_WALL and not structure.mixed),
     )
     coefs, valid = objective.coefficients(ends.theta), ends.converged.copy()
-    limits = np.zeros((count, problem.basis.specification.n_params), dtype=bool)
-    if not structure.groups:
-        return coefs, ends.loss, valid, limits
-    relaxed = structure.mixed and start.system is coordinates.relaxed_coordinates(structure)
-    matrices = data.form.matrix(coefs)
-    plain = np.abs(np.linalg.eigvalsh(matrices[:, 1:, 1:])).min(axis=1, initial=1.0) > 1e-7
-    if relaxed:
-        spare = np.linalg.det(matrices) / np.where(plain, np.linalg.det(matrices[:, 1:, 1:]), 1.0)
-        allowed = [g.sign * spare > NO_SPARE for g in structure.groups if g.constant]
-        plain &= np.any(allowed, axis=0)
-    for member in np.flatnonzero(valid & ~plain):
-        settled = settle(structure, matrices[member])
-        coefs[member] = with_entries(problem.basis, coefs[member], settled.matrix)
-        valid[member] = settled.inside or not relaxed
-        limits[member] = diverging_parameters(problem.basis, settled, False)
-    return coefs, ends.loss, valid, limits
+    if not structure.groups or not (system.linear or system is coordinates.relaxed_coordinates(structure)):
+        return coefs, ends.loss, valid
+    matrices, k = root.normalised(data.form, coefs)
+    curvatures = matrices[:, 1:, 1:] / k[:, None, None]
+    regular = np.abs(np.linalg.eigvalsh(curvatures)).min(axis=1, initial=1.0) > _REGULAR
+    spare = np.linalg.det(matrices) / np.where(regular, np.linalg.det(matrices[:, 1:, 1:]), 1.0)
+    inside = np.zeros(count, dtype=bool)
+    for group in (group for group in structure.groups if group.constant):
+        inside |= (regular & (group.sign * spare > NO_SPARE)) | (not structure.mixed)
+    for member in np.flatnonzero(valid & ~inside):
+        valid[member] = settle(structure, matrices[member]).inside
+    return coefs, ends.loss, valid
 
 
-def _member(
-    problem: Problem, member: int, outcomes: Array | None, weights: Array | None
-) -> tuple[Problem, WhitenedData]:
-    data = problem.data if outcomes is None else replace(problem.data, outcome=outcomes[member])
-    if weights is not None:
-        rows = weights[member] > 0
-        own = weights[member, rows] / weights[member, rows].mean()
-        data = WhitenedData(
-            data.form, data.columns[:, rows], data.outcome[rows], own, data.represents
-        )
-    return replace(problem, data=data), draw_sample(data)
+def _member(problem: Problem, data: WhitenedData, member: int) -> Problem:
+    """One member's problem, for a search of its own."""
+    if data.repeats is None:
+        return replace(problem, data=replace(data, outcome=data.outcome[member]))
+    rows = np.flatnonzero(data.repeats[member])
+    repeats, exact = data.repeats[member, rows], data.exact
+    if exact is not None:
+        family = exact.family.take(rows)
+        weights = repeats if family.weights is None else repeats * family.weights
+        kind = "frequency" if family.weight_kind == "none" else family.weight_kind
+        exact = exact._replace(family=replace(family, weights=weights, weight_kind=kind))
+    weights = repeats if data.weights is None else repeats * data.weights[rows]
+    own = WhitenedData(
+        data.form, data.columns[:, rows], data.outcome[rows], weights, data.represents, exact
+    )
+    return replace(problem, data=own)
 
 
 @one_thread()
 def least_deviance(problem: Problem) -> float:
     """The global optimum's deviance, without describing that optimum."""
-    return problem.ssr_unit * locate(problem, draw_sample(problem.data)).loss
+    return problem.deviance_unit * locate(problem).best.loss

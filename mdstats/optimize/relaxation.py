@@ -3,45 +3,48 @@
 import numpy as np
 from numpy.random import Generator
 
-from mdstats.predictor import coordinates
-from mdstats.optimize.minima import (
-    Minimum,
-    descend,
-    fresh_starts,
-    in_rounds,
-    ranked,
-    round_size,
-    tolerance,
-)
+from mdstats.optimize.guesses import HEIGHTS, quadratic_guesses
+from mdstats.optimize.minima import Minimum, descend, ranked, tolerance
+from mdstats.optimize.multistart import in_rounds, round_size
+from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.optimize.starts import quadratic_guesses
+from mdstats.predictor import coordinates
 from mdstats.predictor.structure import Structure
+
+_WELL_CLEAR = 0.1  # of the wall, for the least radicand
+_IMITATED = 0.8  # the share of an axis's column that the covariates explain
 
 
 def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:
     system = coordinates.relaxed_coordinates(structure)
 
-    def run(count: int, first: int, best: float) -> list[Minimum]:
-        guesses = quadratic_guesses(structure, data, count, rng)
-        theta = fresh_starts(structure, data, system, guesses, rng, first)
+    def run(count: int, first: int, best: float, varied: bool = True) -> list[Minimum]:
+        guesses = quadratic_guesses(structure, data, count, rng, varied)
+        theta = fresh_starts(structure, data, system, guesses, rng, first, varied)
         return descend(structure, data, system, theta, best=best)
 
-    found = run(1, 0, np.inf) if structure.convex else []
-    if not found or not _plainly_convex(data, found[0]):
+    # At any one height of the root the problem is as convex as without an outer intercept.
+    found = run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
+    if not found or not _plainly_convex(structure, data, ranked(found, data)[0]):
         count = round_size(structure)
         found += in_rounds(lambda number, best: run(count, number * count, best), data)
     return ranked(found, data)
 
 
-def _plainly_convex(data: WhitenedData, minimum: Minimum) -> bool:
+def _plainly_convex(structure: Structure, data: WhitenedData, minimum: Minimum) -> bool:
     """Whether neither negative outcomes nor covariates are likely to have made other minima."""
+    form = data.form
     covariates, rest = data.covariates, data.outcome
     if len(covariates):
-        rest = rest - minimum.coefs[data.form.n_inside :] @ covariates
-        inside = data.columns[: data.form.first_covariate]
-        if np.square(covariates @ inside.T / data.n_rows).sum(axis=0).max() > 0.8:
+        rest = rest - minimum.plain[form.n_inside :] @ covariates
+        inside, others = data.columns[: form.first_covariate], covariates[structure.outer_intercept :]
+        weighted = others if data.weights is None else others * data.weights
+        if np.square(weighted @ inside.T / data.n_rows).sum(axis=0).max() > _IMITATED:
             return False
-    return minimum.converged and (rest.min() >= 0 or minimum.lowest > 0.1)
+    # A lone axis's other minima are Vs, which have their own search.
+    alone = structure.raised and structure.widths == (1,)
+    clear = alone or minimum.lowest > _WELL_CLEAR or (form.sign * rest).min() >= 0
+    return minimum.converged and clear
 
 
 def certified(structure: Structure, data: WhitenedData, relaxed: Minimum) -> bool:
@@ -49,7 +52,9 @@ def certified(structure: Structure, data: WhitenedData, relaxed: Minimum) -> boo
     form = data.form
     if not (structure.convex and relaxed.converged and len(relaxed.coefs) == form.n_inside):
         return False
-    if data.outcome.min() < 0 or (structure.mixed and not relaxed.system.linear):
+    if data.exact is not None or data.outcome.min() < 0:
+        return False
+    if structure.mixed and not relaxed.system.linear:
         return False
     dual = form.matrix(relaxed.pull / form.multiplicity)
     least = 0.0

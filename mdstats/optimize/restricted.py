@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
-from mdstats.optimize.minima import Minimum, tolerance
-from mdstats.predictor.coordinates import Polynomial
-from mdstats.predictor.limits import settle
-from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.optimize.intercept import Scaled
-from mdstats.optimize.paper_coordinates import PaperModel
+from mdstats.optimize.minima import Minimum, tolerance
 from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import Local, Objective, ScoreObjective
+from mdstats.optimize.paper_coordinates import PaperModel
 from mdstats.optimize.solution import Problem, converter, with_entries
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import quadratic
+from mdstats.predictor.coordinates import Polynomial
+from mdstats.predictor.limits import settle
 
 _STIFFNESS = 1e4  # per row, for a restriction of unit length
 _RELINEARISATIONS, _MOST_SPELLS = 12, 4
@@ -57,7 +57,7 @@ class _Restricted(Objective):
             value=local.value + 0.5 * (pull * miss).sum(axis=1),
             gradient=local.gradient + pull @ jacobian[0],
             hessian=hessian,
-            working=np.concatenate([local.working, miss], axis=1),
+            working=np.concatenate([local.summed, miss], axis=1),
             jacobian=np.concatenate([local.jacobian, jacobian], axis=1),
             stiffness=np.concatenate([local.stiffness, stiffness], axis=2),
         )
@@ -82,15 +82,15 @@ class _Level(_Restricted, ScoreObjective):
     signs: Array
 
     def _miss(self, coefs: Array) -> tuple[Array, Array]:
-        f, gradient = radicand.evaluate(self.data.form, coefs, self.probe)
+        f, gradient = quadratic.evaluate(self.data.form, coefs, self.probe)
         slope = np.zeros_like(coefs)
         slope[:, : self.data.form.n_inside] = gradient @ self.signs
         return (f @ self.signs)[:, None], slope
 
     def _miss_curvature(self, coefs: Array, pull: Array) -> Array:
         form, first = self.data.form, pull * self.signs
-        gradient = radicand.evaluate(form, coefs, self.probe).gradient
-        inside = radicand.inside_derivatives(form, coefs, self.probe, gradient, first, 0 * first)[1]
+        gradient = quadratic.evaluate(form, coefs, self.probe).gradient
+        inside = quadratic.inside_derivatives(form, coefs, self.probe, gradient, first, 0 * first)[1]
         outside = (0, coefs.shape[1] - form.n_inside)
         return np.pad(inside, ((0, 0), outside, outside))
 
@@ -119,7 +119,7 @@ def with_equal_radicand(
 ) -> tuple[float, Array]:
     """The least loss with ``f`` the same at the two whitened rows of ``probe``, and its point."""
     signs = np.array([1.0, -1.0])
-    signs /= np.linalg.norm(radicand.evaluate(data.form, best.coefs[None], probe).gradient @ signs)
+    signs /= np.linalg.norm(quadratic.evaluate(data.form, best.coefs[None], probe).gradient @ signs)
     stiffness = _STIFFNESS * data.n_rows
     objective = _Level(data, best.system.polynomial, best.structure.mixed, stiffness, probe, signs)
     return _least_loss(objective, theta, best.held)

@@ -1,4 +1,4 @@
-"""The solver's front door: arrays in, a frozen solution out."""
+"""The optimum described in the model's terms: parameters, edges, and directions for inference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,44 +7,34 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.predictor.basis import Basis, build_basis
-from mdstats.predictor.specification import Specification
-from mdstats.families.base import Family
-from mdstats.optimize.minima import Search, descend, polished, with_whole_hessian
-from mdstats.predictor.coordinates import finite_coordinates
-from mdstats.predictor.limits import settle
+from mdstats.optimize.locate import locate
+from mdstats.optimize.minima import Minimum, Search, carried_on, polished
+from mdstats.optimize.newton import CLEAR_OF_WALL, NEAR_WALL
+from mdstats.optimize.objective import Objective
+from mdstats.optimize.problem import Problem
+from mdstats.optimize.separation import runaway_directions
+from mdstats.optimize.tangent import generic_directions, split_directions, tangent
 from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import quadratic, root
+from mdstats.predictor.coordinates import finite_coordinates
 from mdstats.predictor.edges import (
+    BOUNDARY,
     ESTIMATED,
+    LIMIT,
+    UNIDENTIFIED,
     Edges,
-    diverging_parameters,
     find_edges,
     mark_parameters,
 )
-from mdstats.optimize.intercept import Scaled, search_with_intercept
-from mdstats.optimize.newton import CLEAR_OF_WALL
-from mdstats.predictor.parameters import ParameterMap
-from mdstats.optimize.subsample import draw_sample, search_through
 from mdstats.predictor.fitted import Predictor
-from mdstats.optimize.tangent import generic_directions, tangent
+from mdstats.predictor.limits import settle
 
 _POLISHED_ROWS = 100_000
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """Whitened data, whose outcome is ``(y - offset) / scale`` and whose weights have mean 1."""
-
-    basis: Basis
-    data: WhitenedData
-    offset: float
-    scale: float
-    mean_weight: float
-
-    @property
-    def ssr_unit(self) -> float:
-        """The sum of squares, in the original units, for a loss of 1."""
-        return 2 * self.mean_weight * self.scale**2
+MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
+_STRAIGHT = 1e-6  # the most that a line's root changes with the sharpness
+_FAR_VERTEX = 10.0  # times the root's largest size
+_AT_END = 1e-7  # of a lopsided curve's range
+_ROUNDED_SHARE = 0.1  # of the rows, over which derivatives round off a kink or the wall
 
 
 @dataclass(frozen=True)
@@ -62,7 +52,7 @@ class Solution:
     predictor: Predictor
     params: Array  # at a limit, a point far along the path to it
     sensitivity: Array  # (parameters, free directions); 0 for a marked parameter
-    curvature: Array | None  # half the Hessian of the sum of squares along the free directions
+    curvature: Array | None  # half the deviance's Hessian along those, where it has a smooth one
     units: Array  # a natural size for each parameter
     diverging: Array
     marks: tuple[str, ...]
@@ -71,122 +61,160 @@ class Solution:
     deviance: float
     rank: int  # how many parameters the model identifies on these data
 
-
-def prepare(
-    specification: Specification,
-    columns: Sequence[Array],
-    family: Family,
-) -> Problem:
-    (outcome, weights), nobs = family.working(), family.nobs
-    mean_weight = 1.0 if weights is None else float(weights.mean())
-    weights = None if weights is None else weights / mean_weight
-    basis = build_basis(specification, columns, weights)
-    offset = 0.0
-    if basis.covariates.spans_constant:
-        offset = float(np.average(outcome, weights=weights))
-        outcome = outcome - offset
-    square = outcome @ (outcome if weights is None else outcome * weights) / len(outcome)
-    scale = float(np.sqrt(square)) or 1.0
-    data = WhitenedData(
-        basis.structure.form, basis.whitened(columns), outcome / scale, weights, nobs
-    )
-    return Problem(basis, data, offset, scale, mean_weight)
-
-
-def locate(problem: Problem, sample: WhitenedData) -> Scaled:
-    """The global optimum, in the solver's own coordinates."""
-    structure, data = problem.basis.structure, problem.data
-    if not structure.groups:
-        weighted = data.outcome if data.weights is None else data.outcome * data.weights
-        start = data.covariates @ weighted / data.n_rows
-        ends = descend(structure, data, finite_coordinates(structure), start[None])
-        return Scaled(Search(ends, True, 1, 1), data, 0.0, 1.0)
-    if structure.outer_intercept:
-        return search_with_intercept(structure, data, sample)
-    return Scaled(search_through(structure, data, sample), data, 0.0, 1.0)
+    @property
+    def limiting_params(self) -> Array:
+        """``params``, with what each tends to in place of a limit's stand-in."""
+        params, span = self.params.copy(), self.predictor.basis.specification.spans[-2]
+        marked = np.array(self.marks, dtype=object) == LIMIT
+        if not (self.edges.parabolic or self.edges.cancelling):
+            params[marked] = 0.0
+            params[span] = np.where(marked[span], np.sign(self.params[span]), params[span])
+        elif self.edges.parabolic:
+            params[marked & (np.abs(params) < 1e3 * MOVES * self.units)] = 0.0
+        return np.where(self.diverging, np.copysign(np.inf, self.params), params)
 
 
 @one_thread()
-def solve(problem: Problem) -> tuple[Solution, Scaled]:
+def solve(problem: Problem) -> tuple[Solution, Search]:
     """The global optimum, described and as found."""
-    sample = draw_sample(problem.data)
-    found = locate(problem, sample)
-    return describe(problem, found, sample), found
+    found = locate(problem)
+    return describe(problem, found), found
 
 
-def describe(problem: Problem, found: Scaled, sample: WhitenedData) -> Solution:
-    basis, structure = problem.basis, problem.basis.structure
-    own_sample = found.data if sample is problem.data else sample
-    if own_sample.form is not found.data.form:
-        own_sample = replace(sample, form=found.data.form)
-    best = with_whole_hessian(found.data, found.best)
-    # On many rows the search's last Hessian is already close, and a pass is dear.
-    if problem.data.n_rows <= _POLISHED_ROWS or best.lowest < CLEAR_OF_WALL:
-        best = polished(found.data, best)
-    local = tangent(found.data, own_sample, best)
-    coefs, free, dropped = map(found.full_coefs, (local.coefs, local.free, local.dropped))
-    convert = converter(problem, found)
-    scale = convert.scale
-    matrix = structure.form.matrix(coefs)
-    settled = settle(structure, matrix)
-    params, derivatives = convert.with_derivatives(
-        with_entries(basis, coefs, settled.matrix), np.concatenate([free, dropped], axis=1)
-    )
-    rank, loose, underdetermined = _identified(
-        problem, sample, convert, local.rank, derivatives[:, free.shape[1] :]
-    )
-    edges = find_edges(
-        basis, matrix, settled, params, local.n_on_wall, found.endless, found.best.cancelling
-    )
-    marks = mark_parameters(basis, edges, params, loose)
-    regular = np.array(marks) == ESTIMATED
-    unit = problem.mean_weight * scale**2
-    outcome = found.outcome
-    unidentified = dropped if underdetermined else dropped[:, :0]
+def describe(problem: Problem, found: Search) -> Solution:
+    basis, data, convert = problem.basis, problem.data, problem.to_parameters
+    structure, specification = basis.structure, basis.specification
+    best = _finished(data, found.best)
+    local = tangent(data, best, specification.free_level)
+    coefs, free, curvature = local.coefs, local.free, local.curvature
+    predictor = Predictor(basis, data.form, coefs, problem.offset, problem.scale, free, free[:, :0])
+    runaway, ignored, others = runaway_directions(problem, predictor, curvature)
+    if ignored.size:
+        free = free @ others
+        curvature = None if curvature is None else others.T @ curvature @ others
+    (params,), (diverging,), _ = convert.read(coefs[None])
+    parts = free, np.concatenate([local.dropped, ignored], axis=1), runaway
+    moves = convert.derivatives(coefs, np.concatenate(parts, axis=1))
+    sensitivity, idle, running = np.split(moves, np.cumsum([p.shape[1] for p in parts[:2]]), axis=1)
+    units = convert.units()
+    rank, loose, underdetermined = _identified(problem, local.rank, _moved(idle, units))
+    edges = _edges(problem, best, coefs, params, local.n_on_wall)
+    if (separated := _moved(running, 1e3 * units)).any():
+        edges = replace(edges, separated=tuple(np.flatnonzero(separated).tolist()))
+    marks = np.array(mark_parameters(basis, edges, params, loose), dtype=object)
+    if local.n_on_wall:
+        marks[(marks == ESTIMATED) & ~_moved(sensitivity, units)] = BOUNDARY
+    if edges.cancelling:
+        diverging[: specification.spans[-2].start] = True
+    diverging = (diverging | separated) & (marks == LIMIT)
+    diverging[specification.spans[-2]] = False
+    unit = problem.deviance_unit / 2
     return Solution(
-        Predictor(basis, structure.form, coefs, convert.offset, scale, free, unidentified),
+        replace(predictor, free=free, unidentified=local.dropped if underdetermined else free[:, :0]),
         params,
-        derivatives[:, : free.shape[1]] * regular[:, None],
-        unit * local.curvature,
-        convert.units(),
-        diverging_parameters(basis, settled, found.endless),
-        marks,
+        sensitivity * (marks == ESTIMATED)[:, None],
+        None if curvature is None else unit * curvature,
+        units,
+        diverging,
+        tuple(marks.tolist()),
         edges,
-        Evidence(found.best.converged, outcome.proved, outcome.n_starts, outcome.n_agreeing),
+        Evidence(
+            best.converged and not edges.separated,
+            found.proved and not edges.separated,
+            found.n_starts,
+            found.n_agreeing,
+        ),
         2 * unit * local.loss,
-        rank,
+        rank - ignored.shape[1],
     )
 
 
-def widened(problem: Problem, solution: Solution) -> Solution:
-    return solution
+def _finished(data: WhitenedData, best: Minimum) -> Minimum:
+    """With the Hessian of all the coordinates, at the last digits of the optimum."""
+    straight = _as_line(data, best)
+    if straight is not best or len(best.hessian) < len(best.theta):
+        steps = 200 * (straight.lowest < NEAR_WALL)  # to bring back the barrier
+        end = carried_on(data, straight, iterations=steps, whole=True)
+        best = replace(end, converged=best.converged, cancelling=best.cancelling)
+    # On many rows the search's last Hessian is already close, and a pass is dear.
+    if data.n_rows <= _POLISHED_ROWS or best.lowest < CLEAR_OF_WALL:
+        best = polished(data, best)
+    return best
 
 
-def converter(problem: Problem, found: Scaled) -> ParameterMap:
-    offset = problem.offset + problem.scale * found.offset
-    return ParameterMap(problem.basis, offset, problem.scale * found.scale)
+def _as_line(data: WhitenedData, best: Minimum) -> Minimum:
+    """A line is a V with its vertex anywhere outside the data. Put that at one place, far away."""
+    form, system = data.form, best.system
+    is_raised = system.raised or best.structure.bend_range is not None
+    if not is_raised or (best.held is not None and best.held[0]):
+        return best
+    columns = data.columns[: form.loadings.shape[1]]
+    columns = columns[:, np.append(columns.argmin(axis=1), columns.argmax(axis=1))]
+    columns = np.concatenate([columns, data.columns[: len(columns), :50]], axis=1)
+
+    def values(coefs: Array) -> Array:
+        return root.evaluate(form, coefs, quadratic.evaluate(form, coefs, columns).value).value
+
+    before, theta = values(best.coefs[None]), best.theta.copy()
+    theta[0] = 1 / np.sqrt(2 + _FAR_VERTEX * np.abs(before).max())
+    coefs = Objective(data, system.polynomial, False).coefficients(theta[None])
+    if not np.abs(values(coefs) - before).max() < _STRAIGHT:
+        return best
+    return replace(best, theta=theta, coefs=coefs[0], lowest=1.0)
 
 
-def with_entries(basis: Basis, coefs: Array, matrix: Array) -> Array:
-    form = basis.structure.form
-    return np.concatenate([matrix[form.pairs[0], form.pairs[1]], coefs[form.n_pairs :]])
+def _edges(problem: Problem, best: Minimum, coefs: Array, params: Array, n_on_wall: int) -> Edges:
+    basis, structure = problem.basis, problem.basis.structure
+    if not structure.groups:
+        return Edges()
+    matrix = root.normalised(structure.form, coefs)[0]
+    settled = settle(structure, matrix)
+    edges = find_edges(basis, matrix, settled, params, n_on_wall, best.parabolic, best.cancelling)
+    if structure.bend_range is None:
+        return edges
+    if best.structure.bend_range is None:
+        return replace(edges, symmetric=True)
+    rows = np.square(best.theta[1:3])
+    bent = not (edges.parabolic or basis.sources[0].axes[0] in edges.vanished)
+    return replace(edges, bend_limited=bool(bent and rows.min() < _AT_END * rows.max()))
 
 
-def _identified(
-    problem: Problem, sample: WhitenedData, convert: ParameterMap, local_rank: int, idle: Array
-) -> tuple[int, Array, bool]:
+def _moved(derivatives: Array, units: Array) -> Array:
+    return np.asarray(np.abs(derivatives).max(axis=1, initial=0.0) > MOVES * units)
+
+
+def _identified(problem: Problem, local_rank: int, loose: Array) -> tuple[int, Array, bool]:
     """The model's rank, the parameters with no unique value, and whether the axes are to blame."""
-    structure, form = problem.basis.structure, problem.data.form
-    loose = np.zeros(len(idle), dtype=bool)
-    if idle.size:
-        loose = np.abs(idle).max(axis=1) > 1e-5 * convert.units()
-    size = finite_coordinates(structure).size + form.n_inside - form.n_pairs
+    structure, form, convert = problem.basis.structure, problem.data.form, problem.to_parameters
+    free_level = problem.basis.specification.free_level
+    size = finite_coordinates(structure).size + form.n_inside - form.n_pairs - free_level
     size += len(problem.data.covariates) - sum(width > 1 for width in structure.widths)
     if local_rank >= size:
         return size, loose, False
-    coefs, dropped, rank = generic_directions(structure, problem.data, sample)
+    coefs, dropped, rank = generic_directions(structure, problem.data, free_level)
     rank = max(rank, local_rank)
     if rank < size:
-        idle = convert.with_derivatives(coefs, dropped)[1]
-        loose |= np.abs(idle).max(axis=1) > 1e-5 * convert.units()
+        loose = loose | _moved(convert.derivatives(coefs, dropped), convert.units())
     return rank, loose, rank < size
+
+
+def widened(solution: Solution, columns: Sequence[Array]) -> Solution:
+    """With the directions that an edge drops. The parameters have no derivative along those."""
+    predictor = solution.predictor
+    form, coefs, basis = predictor.form, predictor.coefs, predictor.basis
+    some = [block[:, :: block.shape[1] // 5000 + 1] for block in columns]
+    f = quadratic.evaluate(form, coefs[None], basis.whitened(some)).value
+    under = root.radicand(form, coefs[None], f)
+    lift = max(float(np.quantile(under, _ROUNDED_SHARE) - 4 * under.min()), 0.0)
+    lift *= basis.structure.raised or solution.edges.status != "interior"
+    if solution.edges.status == "interior":
+        return replace(solution, predictor=replace(predictor, lift=lift), curvature=None) if lift else solution
+    whitened, free_level = basis.whitened(columns), basis.specification.free_level
+    free = split_directions(form, whitened, coefs, np.eye(len(coefs)), free_level)[0]
+    return replace(
+        solution,
+        predictor=replace(predictor, free=free, lift=lift),
+        sensitivity=np.zeros((len(solution.params), free.shape[1])),
+        marks=tuple(UNIDENTIFIED if mark == ESTIMATED else mark for mark in solution.marks),
+        curvature=None,
+    )

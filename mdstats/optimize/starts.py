@@ -1,7 +1,7 @@
-"""Starting points, made from the data rather than drawn blindly.
+"""Starting points in a system's coordinates, near given coefficients of a plain root.
 
-A quadratic regression gives a first ``P``. Local minima differ mainly in how the constant of ``f``
-is shared among the rows' intercepts, so starts vary those, and take their slopes from ``P``.
+Local minima differ mainly in how the constant of ``f`` is shared among the rows' intercepts, so
+starts vary those, and take their slopes from ``P``.
 """
 
 from collections.abc import Callable
@@ -9,86 +9,43 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
+from mdstats.optimize.objective import Objective
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import quadratic
 from mdstats.predictor.coordinates import Coordinates, Places
 from mdstats.predictor.limits import slope_signs
-from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.optimize.objective import Objective
+from mdstats.predictor.signed_rows import Places
+from mdstats.predictor.signed_rows import Places
 from mdstats.predictor.structure import AxisGroup, Structure
 
 _HIGHEST_LEVEL = 30.0
+_CLEAR = 1e-3  # of the wall, for a fresh start's least radicand
+_TINY = 1e-12  # keeps a square positive
 
 
-def quadratic_guesses(
-    structure: Structure, data: WhitenedData, count: int, rng: Generator
+def fresh_starts(
+    structure: Structure,
+    data: WhitenedData,
+    system: Coordinates,
+    sources: Array,
+    rng: Generator,
+    first: int = 0,
+    varied: bool = True,
+    gently: bool = False,
 ) -> Array:
-    """Coefficients from a regression on the products of the scores, with no constraints."""
-    form = data.form
-    m, covariates = form.n_pairs, data.covariates
-    coefs = np.zeros((count, form.n_inside + len(covariates)))
-    if form.n_inside > m:
-        coefs[:, m : form.n_inside] = _directions(structure, data, count, rng)
-    design = radicand.evaluate(form, coefs, data.columns, data.products).gradient[..., :m, :]
-    if len(covariates):
-        stacked = np.broadcast_to(covariates, (*design.shape[:-2], *covariates.shape))
-        design = np.concatenate([design, stacked], axis=-2)
-    weighted = design if data.weights is None else design * data.weights
-    gram = weighted @ design.swapaxes(-1, -2) + 1e-8 * data.n_rows * np.eye(design.shape[-2])
-    solution = np.linalg.solve(gram, (weighted @ data.outcome)[..., None]).swapaxes(-1, -2)
-    root, rest = solution[..., :m] @ design[..., :m, :], data.outcome
-    if len(covariates):
-        coefs[:, form.n_inside :] = solution[..., 0, m:]
-        if count > 1:
-            coefs[1:, form.n_inside :] += _covariate_shifts(gram, m, coefs[1:].shape[0], rng) * (
-                root.std() + 0.1 * data.outcome.std()
-            )
-        shift = (solution[..., 0, m:] - coefs[:, form.n_inside :]) @ covariates
-        root = root + shift[:, None]
-        rest = rest - (coefs[:, form.n_inside :] @ covariates)[:, None]
-    # One Gauss-Newton step from the fitted root to f, which is exact where there is no noise.
-    target = (root * (2 * rest - root)).swapaxes(-1, -2)
-    coefs[:, :m] = np.linalg.solve(gram[..., :m, :m], weighted[..., :m, :] @ target)[..., 0]
-    return coefs
-
-
-def _covariate_shifts(gram: Array, m: int, count: int, rng: Generator) -> Array:
-    """Random moves, large only along covariates that the axes can imitate."""
-    gram = gram if gram.ndim == 2 else gram[0]
-    shared = gram[m:, :m] @ np.linalg.solve(gram[:m, :m], gram[:m, m:]) / gram[m, m]
-    return np.asarray(1.5 * rng.standard_normal((count, len(shared))) @ shared)
-
-
-def _directions(structure: Structure, data: WhitenedData, count: int, rng: Generator) -> Array:
-    """Unit vectors for the axes of several columns: of the trend, the curvature, or mixed."""
-    columns = data.columns
-    weighted = columns if data.weights is None else columns * data.weights
-    gram = weighted @ columns.T + 1e-6 * data.n_rows * np.eye(len(columns))
-    trend = np.linalg.solve(gram, weighted @ data.outcome)
-    residuals = data.outcome - trend @ columns
-    parts = []
-    for span in structure.column_spans:
-        width = span.stop - span.start
-        if width > 1:
-            bends = np.linalg.eigh((weighted[span] * residuals) @ columns[span].T)[1].T
-            line = trend[span] / (np.linalg.norm(trend[span]) + 1e-300)
-            part = rng.standard_normal((count, width)) / np.sqrt(width)
-            # What an axis shares with another can grow on both, and cancel.
-            others = np.delete(gram[span, : data.form.first_covariate], span, axis=1) / data.n_rows
-            overlaps, shared = np.linalg.eigh(others @ others.T)
-            choices = np.array(
-                [line, bends[0], bends[-1], shared[:, -1] if overlaps[-1] > 0.9 else line]
-            )
-            known = choices[rng.integers(4, size=count)]
-            known[:4], part[:3] = choices[:count], 1e-3 * part[:3]
-            part[3:4] *= 0.1 if overlaps[-1] > 0.9 else 1.0
-            part = part * rng.choice([0.2, 1.0, 3.0], size=(count, 1)) + known
-            parts.append(part / np.linalg.norm(part, axis=1, keepdims=True))
-    return np.concatenate(parts, axis=1)
+    """Most starts are flattened to keep clear of the wall; some shrink the imaginary axes instead."""
+    theta = starts_near(structure, system, sources, rng, first, varied)
+    shrinking = np.repeat(system.slope_mask(theta.shape[1])[None], len(theta), axis=0)
+    if structure.mixed and varied and not system.linear and not structure.can_cross:
+        shrinking[2::3] = system.imaginary_mask(theta.shape[1])
+    objective = Objective(data, system.polynomial, structure.mixed)
+    shrink, margin = (1e-4, 0.0) if gently else (0.1, _CLEAR)
+    return made_feasible(objective, theta, shrinking, shrink, margin, system.from_finite)
 
 
 def starts_near(
-    structure: Structure, system: Coordinates, coefs: Array, rng: Generator, first: int = 0
+    structure: Structure, system: Coordinates, coefs: Array, rng: Generator, first: int = 0, varied: bool = True
 ) -> Array:
     """A point near each row of ``coefs``, in the coordinates that ``system.from_finite`` takes.
 
@@ -98,7 +55,7 @@ def starts_near(
     form = structure.form
     matrix = form.matrix(coefs)
     theta = np.zeros((len(coefs), system.size))
-    numbers = first + np.arange(len(coefs))
+    numbers = first + np.arange(len(coefs)) * varied
     if system.linear:
         theta[:, : len(system.linear)] = coefs[:, list(system.linear)]
         theta[:, 0] = np.maximum(theta[:, 0], 0.01)
@@ -123,15 +80,15 @@ def _own_levels(group: AxisGroup, rows: Places, matrix: Array, flips: Array) -> 
     linear, curvature = _parts(group, matrix)
     if group.corr is None:
         values, vectors = np.linalg.eigh(curvature)
-        heights = (linear[:, None] @ vectors)[:, 0] ** 2 / np.maximum(values, 1e-12)
+        heights = (linear[:, None] @ vectors)[:, 0] ** 2 / np.maximum(values, _TINY)
         return np.sqrt(np.minimum(heights.sum(axis=1, keepdims=True), _HIGHEST_LEVEL**2))
-    slopes = np.sqrt(np.maximum(curvature.diagonal(axis1=1, axis2=2), 1e-12))
+    slopes = np.sqrt(np.maximum(curvature.diagonal(axis1=1, axis2=2), _TINY))
     pulls = flips[:, group.span] * slope_signs(group, curvature) * linear / slopes
     pulls = pulls[:, : group.n_intercepts].clip(-_HIGHEST_LEVEL, _HIGHEST_LEVEL)
     return np.asarray(pulls @ _levels_per_pull(group, rows))
 
 
-def _levels_per_pull(group: AxisGroup, rows: Rows) -> Array:
+def _levels_per_pull(group: AxisGroup, rows: Places) -> Array:
     """How a group's intercepts move to change one axis's linear term and no other's."""
     count = len(rows.intercepts)
     if group.corr is None:
@@ -173,9 +130,9 @@ def _place_levels(
     if wild.any():
         drawn = rng.standard_normal(levels.shape) * rng.choice([0.3, 1.0, 3.0], levels.shape)
         levels = np.where(wild[:, None] & (rng.random(levels.shape) < 0.7), drawn, levels)
-    squares = levels * levels + 1e-12
+    squares = levels * levels + _TINY
     needed = np.maximum(constant + squares[:, sign < 0].sum(axis=1), 1e-3)
-    squares[:, sign > 0] *= (needed / squares[:, sign > 0].sum(axis=1).clip(1e-12))[:, None]
+    squares[:, sign > 0] *= (needed / squares[:, sign > 0].sum(axis=1).clip(_TINY))[:, None]
     theta[:, places] = np.copysign(np.sqrt(squares), levels)
     return np.asarray(wild)
 
@@ -229,8 +186,8 @@ def made_feasible(
     objective: Objective,
     theta: Array,
     shrinking: Array,
-    shrink: float = 0.1,
-    margin: float = 1e-3,
+    shrink: float,
+    margin: float,
     convert: Callable[[Array], Array] = np.asarray,
 ) -> Array:
     """Scale down the ``shrinking`` coordinates, by more at each try, until ``f`` is positive."""
@@ -239,7 +196,7 @@ def made_feasible(
     theta, shrinking = theta.copy(), np.broadcast_to(shrinking, theta.shape)
     outside = np.arange(len(theta))
     for _ in range(24):
-        lowest = objective.lowest(objective.working(convert(theta[outside])))
+        lowest = objective.lowest(objective.summed(convert(theta[outside])))
         outside = outside[lowest <= margin]
         if not len(outside):
             break

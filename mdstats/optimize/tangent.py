@@ -1,60 +1,64 @@
 """The directions in which an optimum is free to move, which is where inference takes place.
 
 Directions that do not change the fitted values are dropped: those the data cannot identify, and
-those that lead off an edge of the model. So are directions that lead off the wall ``f = 0``.
+those that lead off an edge of the model. So are directions that lead off the wall.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
-from mdstats.families.gaussian import squared_error
+from mdstats.least_squares import cross
 from mdstats.optimize.minima import Minimum
-from mdstats.predictor.coordinates import finite_coordinates
-from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.optimize.newton import NEAR_WALL
 from mdstats.optimize.objective import Objective, ScoreObjective
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import quadratic, root
+from mdstats.predictor.coordinates import finite_coordinates
+from mdstats.predictor.quadratic import Form
 from mdstats.predictor.structure import Structure
 
 _NO_EFFECT = 1e-13  # relative to the largest squared effect on the fitted values
-_MOST_WALL_ROWS = 2000
+_NO_MOVE = 1e-7  # of the coefficients, for a unit step
+_ALONG_WALL = 1e-10  # a direction's squared part along the wall's unit normals
+_SAME_NORMAL = 1e-6
+_FEW_ROWS, _MOST_WALL_ROWS = 2000, 2000
 
 
 class Tangent(NamedTuple):
     free: Array  # (coefficients, directions)
     dropped: Array  # (coefficients, directions) that leave the fitted values as they are
-    curvature: Array  # of the loss along the free directions
+    curvature: Array | None  # of the loss along the free directions; none at a kink or the wall
     coefs: Array  # the optimum, put exactly on the wall if it belongs there
     loss: float
     rank: int  # of the free directions before the wall restricts them
     n_on_wall: int
 
 
-def tangent(data: WhitenedData, sample: WhitenedData, best: Minimum) -> Tangent:
+def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
     objective = ScoreObjective(data, best.system.polynomial, best.structure.mixed)
     # The stored Hessian is stiffened along each score's length, so stay across those.
     allowed = np.eye(len(best.theta)) - objective.radial(best.theta[None])[0]
     allowed = allowed if best.held is None else allowed * ~best.held
     jacobian = objective.jacobian(best.theta[None])[0] @ allowed
-    kept, dropped = split_directions(data, sample, best.coefs, jacobian)
+    kept, dropped = split_directions(data.form, data.columns, best.coefs, jacobian, free_level)
     kept = allowed @ kept
     rank, coefs, loss, n_on_wall = kept.shape[1], best.coefs, best.loss, 0
     if best.lowest < NEAR_WALL:
         columns, n_on_wall = _wall_rows(data, best.coefs)
-        if n_on_wall:
-            normals = _f_and_gradient(data, best.coefs, columns)[1].T @ jacobian @ kept
-            coefs, loss = _onto_wall(objective, best, kept, columns)
-            kept = kept @ _null_space(normals)
-        else:
-            loss = _clipped_loss(data, coefs)
-    curvature = kept.T @ best.hessian @ kept
+        coefs, loss = _onto_wall(objective, best, kept, columns)
+        # A V's vertex can leave the row that it sits on, so it stays free.
+        if n_on_wall and objective.walled:
+            kept = kept @ _null_space(_radicand(data.form, coefs, columns)[1].T @ jacobian @ kept)
+    curvature: Array | None = kept.T @ best.hessian @ kept
+    if n_on_wall or np.linalg.eigvalsh(curvature).min(initial=1.0) <= 0:
+        curvature = None
     return Tangent(jacobian @ kept, jacobian @ dropped, curvature, coefs, loss, rank, n_on_wall)
 
 
 def generic_directions(
-    structure: Structure, data: WhitenedData, sample: WhitenedData
+    structure: Structure, data: WhitenedData, free_level: bool
 ) -> tuple[Array, Array, int]:
     """A typical point of the model, the directions not identified there, and how many are."""
     system = finite_coordinates(structure)
@@ -67,60 +71,61 @@ def generic_directions(
         theta[rows.intercepts] *= 0.2
     coefs, jacobian = objective.coefficients(theta[None])[0], objective.jacobian(theta[None])[0]
     jacobian = jacobian - jacobian @ objective.radial(theta[None])[0]
-    kept, dropped = split_directions(data, sample, coefs, jacobian)
+    kept, dropped = split_directions(data.form, data.columns, coefs, jacobian, free_level)
     return coefs, jacobian @ dropped, kept.shape[1]
 
 
 def split_directions(
-    data: WhitenedData, sample: WhitenedData, coefs: Array, jacobian: Array
+    form: Form, columns: Array, coefs: Array, jacobian: Array, free_level: bool
 ) -> tuple[Array, Array]:
-    """Directions of the chart with an effect, scaled to unit effect, and those with none."""
-    possible = np.linalg.matrix_rank(jacobian, 1e-7) if sample is not data else 0
-    for part in (sample, data):
-        effects = jacobian.T @ _effects(part, coefs) @ jacobian
+    """Combinations of the columns of ``jacobian`` with an effect on the predictor, scaled to a unit
+    effect, and those with none. A change of a ``free_level`` is no effect."""
+    stride = columns.shape[1] // (_FEW_ROWS + 20 * len(coefs))
+    possible = np.linalg.matrix_rank(jacobian, _NO_MOVE) - free_level if stride > 1 else 0
+    for part in (columns[:, :: max(stride, 1)], columns):
+        effects = _effects(form, part, coefs)
         # Coordinates with a huge effect must not make the others look like nothing.
-        shrink = 1 / np.sqrt(np.maximum(effects.diagonal(), 1.0))
-        values, vectors = np.linalg.eigh(effects * np.outer(shrink, shrink))
+        shrink = 1 / np.sqrt(np.maximum((jacobian.T @ effects @ jacobian).diagonal(), 1.0))
+        largest = effects.diagonal().max(initial=0.0) if free_level else 0.0
+        if free_level:
+            level = effects[form.n_curve]
+            effects = effects - np.outer(level, level) / level[form.n_curve]
+        values, vectors = np.linalg.eigh(jacobian.T @ effects @ jacobian * np.outer(shrink, shrink))
         vectors *= shrink[:, None]
-        kept = values > _NO_EFFECT * values.max(initial=0.0)
+        kept = values > _NO_EFFECT * values.max(initial=min(largest, 1.0))
         if kept.sum() >= possible:
             break
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
 
 
-def _effects(data: WhitenedData, coefs: Array) -> Array:
-    """The Jacobian's mean cross-product, rows scaled by ``2 sqrt(f)`` so that none is infinite."""
+def _effects(form: Form, columns: Array, coefs: Array) -> Array:
+    """The Jacobian's mean cross-product, each row scaled so that none is infinite at the wall."""
     total = np.zeros((len(coefs), len(coefs)))
-    for block in data.blocks():
-        f, gradient = _f_and_gradient(data, coefs, block.columns, block.products)
-        if data.form.n_inside:
-            gradient[data.form.n_inside :] = block.columns[data.form.first_covariate :]
-            gradient[data.form.n_inside :] *= 2 * np.sqrt(np.abs(f))
-        else:
-            gradient = block.columns[data.form.first_covariate :]
-        total += (gradient if block.weights is None else gradient * block.weights) @ gradient.T
-    return total / data.n_rows
+    for block in WhitenedData(form, columns, columns[0]).blocks():
+        f, gradient = quadratic.evaluate(form, coefs[None], block.columns, block.products)
+        own = root.from_length(form, coefs[None], f, np.sqrt(np.abs(root.radicand(form, coefs[None], f))))
+        rows = root.jacobian(form, block.columns, gradient, own.value, np.full_like(f, form.sign))[0]
+        if form.n_inside:
+            rows[form.n_curve :] *= 2 * own.length
+        total += cross(rows, None)
+    return np.asarray(total / columns.shape[1])
 
 
-def _f_and_gradient(
-    data: WhitenedData, coefs: Array, columns: Array, products: Array | None = None
-) -> tuple[Array, Array]:
-    f, inside = radicand.evaluate(data.form, coefs[None], columns, products)
+def _radicand(form: Form, coefs: Array, columns: Array) -> tuple[Array, Array]:
+    f = quadratic.evaluate(form, coefs[None], columns)
     gradient = np.zeros((len(coefs), columns.shape[1]))
-    gradient[: data.form.n_inside] = inside
-    return f[0], gradient
+    gradient[: form.n_curve] = root.radicand_gradient(form, coefs[None], *f)
+    return root.radicand(form, coefs[None], f.value)[0], gradient
 
 
 def _wall_rows(data: WhitenedData, coefs: Array) -> tuple[Array, int]:
-    """Columns of the rows that only the barrier keeps off the wall, and their count."""
+    """Columns of the rows that only the softness keeps off the wall, and their count."""
     parts = []
-    for block in data.blocks():
-        f = radicand.evaluate(data.form, coefs[None], block.columns, block.products).value
-        root = np.sqrt(f.clip(0))
-        rest = block.outcome - radicand.add_covariates(
-            data.form, coefs[None], block.columns, 0 * root
-        )
-        parts.append(block.columns[:, ((f < NEAR_WALL) & (rest <= 0.5 * root))[0]])
+    for block, _, own, eta in data.at_rows(coefs):
+        loss = data.loss_at(block, eta)
+        resisting = 0.5 * own.length * (1.0 if loss.second is None else loss.second)
+        pushed = data.form.sign * loss.first >= resisting
+        parts.append(block.columns[:, ((own.length**2 < NEAR_WALL) & pushed)[0]])
     columns = np.concatenate(parts, axis=1)
     inside = columns[: data.form.loadings.shape[1]]
     rows = np.unique(inside, axis=1, return_index=True)[1][:_MOST_WALL_ROWS]
@@ -128,23 +133,21 @@ def _wall_rows(data: WhitenedData, coefs: Array) -> tuple[Array, int]:
 
 
 def _null_space(normals: Array) -> Array:
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    normals = (normals / np.maximum(lengths, 1e-300))[lengths[:, 0] > 1e-12]
+    lengths = np.linalg.norm(normals, axis=1)
+    normals = normals[lengths > _ALONG_WALL] / lengths[lengths > _ALONG_WALL, None]
     values, vectors = np.linalg.eigh(normals.T @ normals)
-    return np.asarray(vectors[:, values < 1e-10])
+    return np.asarray(vectors[:, values < _ALONG_WALL])
 
 
-def _onto_wall(
-    objective: Objective, best: Minimum, free: Array, columns: Array
-) -> tuple[Array, float]:
-    """Close the gap that the barrier left, if that lowers the loss."""
+def _onto_wall(objective: Objective, best: Minimum, free: Array, columns: Array) -> tuple[Array, float]:
+    """Close the gap that the softness left at the rows ``columns``, if that lowers the loss."""
     data, theta = objective.data, best.theta
     found = best.coefs, _clipped_loss(data, best.coefs)
-    for _ in range(3):
-        f, gradient = _f_and_gradient(data, objective.coefficients(theta[None])[0], columns)
+    for _ in range(3 if columns.size else 0):
+        gap, gradient = _radicand(data.form, objective.coefficients(theta[None])[0], columns)
         normals = gradient.T @ objective.jacobian(theta[None])[0] @ free
-        # Where f cannot be negative it is a square at the wall, and Newton's step goes half way.
-        step = np.linalg.lstsq(normals, f if objective.walled else 2 * f, rcond=1e-6)[0]
+        # A radicand that cannot be negative is a square at 0, and Newton's step goes half way.
+        step = np.linalg.lstsq(normals, gap if objective.walled else 2 * gap, rcond=_SAME_NORMAL)[0]
         theta = theta - free @ step
         coefs = objective.coefficients(theta[None])[0]
         loss = _clipped_loss(data, coefs)
@@ -155,8 +158,6 @@ def _onto_wall(
 
 def _clipped_loss(data: WhitenedData, coefs: Array) -> float:
     total = 0.0
-    for block in data.blocks():
-        f = radicand.evaluate(data.form, coefs[None], block.columns, block.products).value
-        fitted = radicand.add_covariates(data.form, coefs[None], block.columns, radicand.root(f))
-        total += squared_error(block.outcome, fitted, block.weights)[0][0]
-    return float(np.nan_to_num(total, nan=np.inf))
+    for block, _, _, eta in data.at_rows(coefs):
+        total += np.inf if np.isnan(eta).any() else data.loss_at(block, eta).loss[0]
+    return float(total)

@@ -1,129 +1,194 @@
 """Starts for a lone real axis that passes through 0 inside the data, making a V.
 
 The root has a kink there, and beside an imaginary axis a band where ``f`` is negative, so the
-vertex cannot slide past a row: each gap between rows has its own minimum. The gaps are scanned by
-regression on ``|score - vertex|``, and the most promising become starts.
+vertex cannot slide past a row: each gap between rows has its own minimum. With the sides fixed, a V
+is a regression on two columns, so running sums give the best V in every gap at once.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.predictor import coordinates
-from mdstats.optimize.minima import MOST_ROUNDS, Minimum, descend, ranked, tolerance
-from mdstats.predictor.coordinates import Coordinates
-from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.least_squares import RIDGE, regress
+from mdstats.optimize.guesses import quadratic_guesses
+from mdstats.optimize.minima import Minimum, aic_point, descend, improves, ranked
+from mdstats.optimize.multistart import MOST_ROUNDS
 from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import ScoreObjective
-from mdstats.optimize.starts import starts_near, made_feasible, quadratic_guesses
+from mdstats.optimize.starts import made_feasible, starts_near
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import coordinates, root
+from mdstats.predictor.coordinates import Coordinates
 from mdstats.predictor.structure import Structure
 
-_SCANNED, _KEPT = 16, 8
-# How much worse than the best fit a plain V may be: imaginary axes can make up more.
+_APART = 0.06  # of the distinct values: vertices nearer than this are in one valley
+_BESIDE_IMAGINARY = 8  # starts
+# How much worse than the best fit a plain V may be, where other axes or directions can make it up.
 _MARGIN, _MIXED_MARGIN = 1.1, 1.5
+_BLUNT = 0.15  # the width of a rounded vertex, in the score's standard deviations
+_ROUGHLY = 1e-6  # a precision that is enough for a start
+
+
+class Vees(NamedTuple):
+    """The best V in each gap between the score's values."""
+
+    vertices: Array
+    losses: Array  # of least squares; infinite where no V opens the root's way
+    widths: Array
+
+    def valleys(self, count: int, ceiling: float = np.inf) -> Array:
+        """The vertices of up to ``count`` Vs under ``ceiling``, each the best in its region."""
+        losses, reach, found = self.losses.copy(), int(_APART * len(self.losses)) + 1, []
+        while len(found) < count and losses.min(initial=np.inf) < ceiling:
+            found.append(place := int(losses.argmin()))
+            losses[max(place - reach, 0) : place + reach + 1] = np.inf
+        return self.vertices[found]
+
+
+def scan(
+    data: WhitenedData, score: Array, bounds: tuple[float, float] | None = None, inset: float = 0.0
+) -> Vees:
+    """``inset`` is the share of each gap, at either end, that its vertex keeps out of."""
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    covariates = data.to_orthonormal @ data.covariates
+    rest = data.outcome - covariates @ (data.outcome * weights) @ covariates
+    order = np.argsort(score)
+    values = score[order]
+    ends = np.flatnonzero(values[1:] > values[:-1])
+    if bounds is not None:
+        ends = ends[(values[ends] >= bounds[0]) & (values[ends + 1] <= bounds[1])]
+    terms = (np.concatenate([data.form.sign * rest[None], covariates]) * weights)[:, order]
+    # Sums over the rows above a gap less those below it, of each term and of its product with s.
+    plain, sloped = (
+        sums[:, -1:] - 2 * sums[:, ends] for sums in (terms.cumsum(1), (terms * values).cumsum(1))
+    )
+    p, q = sloped[0], plain[0]
+    a = weights @ (score * score) - (sloped[1:] * sloped[1:]).sum(axis=0)
+    b = weights @ score - (sloped[1:] * plain[1:]).sum(axis=0)
+    c = weights.sum() - (plain[1:] * plain[1:]).sum(axis=0)
+    widths = values[ends + 1] - values[ends]
+    low, high = values[ends] + inset * widths, values[ends + 1] - inset * widths
+    pivot = p * c - q * b
+    tried = np.array([low, high, np.clip((p * b - q * a) / np.where(pivot, pivot, 1.0), low, high)])
+    spread = np.maximum(a - tried * (2 * b - tried * c), 1e3 * RIDGE * data.n_rows)
+    gains = np.square(np.maximum(p - tried * q, 0.0)) / spread
+    best = gains.argmax(axis=0), np.arange(len(ends))
+    total = 0.5 * (rest * rest) @ weights + data.unexplained
+    return Vees(tried[best], np.where(gains[best] > 0, total - 0.5 * gains[best], np.inf), widths)
+
+
+def fit_hyperbolas(data: WhitenedData, score: Array, vertices: Array, widths: Array) -> Array:
+    """The slope, then the covariates' coefficients, of ``sqrt(width^2 + (score - vertex)^2)``."""
+    curves = data.form.sign * np.hypot(widths[:, None], score - vertices[:, None])
+    covariates, weights = data.covariates, data.weights
+    parts = regress(covariates, np.concatenate([curves, data.outcome[None]]), weights)
+    slopes = regress((curves - parts[:-1] @ covariates)[:, None], data.outcome, weights)
+    slopes = np.maximum(slopes, 0.01 * np.abs(slopes))
+    return np.concatenate([slopes, parts[-1] - slopes * parts[:-1]], axis=1)
+
+
+def squares_at(data: WhitenedData, minimum: Minimum) -> float:
+    """The loss of least squares, which a scan's losses compare with."""
+    if data.exact is None or minimum.loss == np.inf:
+        return minimum.loss
+    working = replace(data, exact=None)
+    rows = working.at_rows(minimum.coefs)
+    return float(sum(working.loss_at(block, eta).loss[0] for block, _, _, eta in rows))
 
 
 def crossed(
-    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator
+    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator, within: float
 ) -> list[Minimum]:
-    """Try the real axis as a V, moving on from gap to gap for as long as that helps."""
+    """Try the real axis as a V, if that is ``within`` so many AIC points of ``best``."""
     if not structure.can_cross:
         return []
     system = coordinates.finite_coordinates(structure)
+    if structure.raised:
+        system = coordinates.raised_coordinates(structure, 0)
     found: list[Minimum] = []
     turning = structure.widths[0] > 1
     others = list(quadratic_guesses(structure, data, 3, rng)) if turning else []
-    for _ in range(MOST_ROUNDS):
-        theta = _starts(structure, data, best, others, rng)
+    for _ in range(MOST_ROUNDS if turning or structure.mixed else 1):
+        level = squares_at(data, best)
+        ceiling = level + within * aic_point(level, data)
+        if structure.mixed or turning:
+            ceiling = level * (_MIXED_MARGIN if structure.mixed else _MARGIN)
+        theta, sharp = _starts(structure, data, system, best.plain, others, ceiling, rng)
         if not len(theta):
             break
-        found += descend(structure, data, system, theta, best=best.loss)
+        found += descend(structure, data, system, theta, best=best.loss, sharp=sharp & (not turning))
         leader = ranked(found, data)[0]
-        if leader.loss >= best.loss - tolerance(best.loss, data):
+        if not improves(leader, best, data):
             break
         best, others = leader, []
     return found
 
 
 def _starts(
-    structure: Structure, data: WhitenedData, best: Minimum, others: list[Array], rng: Generator
-) -> Array:
-    """Along the real axis's direction in ``best``, and the best one reached from ``others``."""
-    system = coordinates.finite_coordinates(structure)
+    structure: Structure,
+    data: WhitenedData,
+    system: Coordinates,
+    source: Array,
+    others: list[Array],
+    ceiling: float,
+    rng: Generator,
+) -> tuple[Array, Array]:
+    """Along the real axis's direction in ``source``, and the best one reached from ``others``."""
     objective = ScoreObjective(data, system.polynomial, structure.mixed)
-    template = starts_near(structure, system, best.coefs[None], rng)[0]
+    template = starts_near(structure, system, source[None], rng)[0]
     imaginary = system.imaginary_mask(len(template))
-    ceiling = best.loss * (_MIXED_MARGIN if structure.mixed else _MARGIN)
 
-    def along(*sources: Array) -> Array:
-        return np.concatenate(
-            [_vees(structure, data, system, c, template, ceiling) for c in sources]
-        )
+    def along(*sources: Array) -> tuple[Array, Array]:
+        parts = (_vees(structure, data, system, each, template, ceiling) for each in sources)
+        theta, sharp = map(np.concatenate, zip(*parts, strict=True))
+        return theta, sharp
 
-    theta = along(best.coefs, *others)
+    theta, sharp = along(source, *others)
     if others and structure.mixed and len(theta):
         # Without the imaginary axes there is no wall, and the V can turn to its best direction.
-        free = replace(objective, walled=False)
-        ends = minimise(free, theta[::3] * ~imaginary, held=imaginary, rivals=True, precision=1e-6)
-        theta = along(best.coefs, free.coefficients(ends.theta)[ends.loss.argmin()])
-    return made_feasible(objective, theta, imaginary, 0.5, 0.0) if len(theta) else theta
+        free, starts = replace(objective, walled=False), system.from_finite(theta[::3] * ~imaginary)
+        ends = minimise(free, starts, held=imaginary, rivals=True, precision=_ROUGHLY)
+        turned = free.coefficients(ends.theta)[ends.loss.argmin()]
+        theta, sharp = along(source, root.lowered(data.form, turned, root.PARABOLIC))
+    if len(theta):
+        theta = made_feasible(objective, theta, imaginary, 0.5, 0.0, system.from_finite)
+    return theta, sharp
 
 
 def _vees(
     structure: Structure,
     data: WhitenedData,
     system: Coordinates,
-    coefs: Array,
+    source: Array,
     template: Array,
     ceiling: float,
-) -> Array:
-    """Copies of ``template``, a point of the finite system, with the real axis turned into a V.
-
-    The axis keeps its direction in ``coefs``. Only a V with a loss under ``ceiling`` is kept.
-    """
+) -> tuple[Array, Array]:
+    """Copies of ``template``, in finite coordinates, with the real axis turned into a V."""
     form = data.form
-    score = form.loading_matrix(coefs[None])[0, 1] @ data.columns[: form.loadings.shape[1]]
-    values = np.unique(score)
-    if len(values) < 3:
-        return np.empty((0, len(template)))
-    middles, widths = (values[1:] + values[:-1]) / 2, np.diff(values)
-    matrix = form.matrix(coefs)
-    vertex = -matrix[0, 1] / max(matrix[1, 1], 1e-12)
-    spread = np.linspace(0, len(middles) - 1, _SCANNED).astype(int)
-    gaps = np.union1d(spread, np.argsort(-widths)[:_SCANNED])
-    losses, slopes, covariates = _fit_vees(data, np.abs(score - middles[gaps, None]))
-    if losses.min() < ceiling:
-        for centre in (vertex, middles[gaps[losses.argmin()]]):
-            gaps = np.union1d(gaps, np.argsort(np.abs(middles - centre))[:_SCANNED])
-        losses, slopes, covariates = _fit_vees(data, np.abs(score - middles[gaps, None]))
-    order = np.argsort(losses)
-    order = order[losses[order] < ceiling]
-    if structure.mixed and len(order) > _KEPT:
-        # A wide gap leaves the imaginary axes more room, which the plain V does not show.
-        rest = order[_KEPT // 2 :]
-        merit = widths[gaps[rest]] / (losses[rest] - losses[order[0]] + 1e-3 * losses[rest])
-        order = np.concatenate([order[: _KEPT // 2], rest[np.argsort(-merit)]])
-    order = order[:_KEPT]
-    theta = np.repeat(template[None], len(order), axis=0)
-    rows = system.rows[0]
-    theta[:, rows.slopes] *= 0.1
-    theta[:, rows.slopes[0]] = slopes[order]
-    theta[:, rows.intercepts[0]] = -slopes[order] * middles[gaps[order]]
-    theta[:, system.size :] = coefs[form.n_pairs :]
-    theta[:, theta.shape[1] - len(data.covariates) :] = covariates[order]
-    return theta
+    score = form.loading_matrix(source[None])[0, 1] @ data.columns[: form.loadings.shape[1]]
+    vees = scan(data, score, inset=0.4 * structure.mixed)
+    vertices = _roomy(vees, ceiling) if structure.mixed else vees.valleys(3, ceiling)
+    rows, widths = system.rows[0], np.zeros(len(vertices))
+    if len(rows.slopes) > 1:
+        vertices, widths = np.tile(vertices, 2), np.append(widths, widths + _BLUNT)
+    fitted = fit_hyperbolas(data, score, vertices, widths)
+    slopes, angles = fitted[:, 0], np.arctan2(widths, -vertices)
+    theta = np.repeat(template[None], len(vertices), axis=0)
+    theta[:, rows.intercepts[0]] = slopes * np.hypot(widths, vertices)
+    theta[:, rows.slopes] = (slopes * [np.cos(angles), np.sin(angles)]).T[:, : len(rows.slopes)]
+    theta[:, system.size :] = source[form.n_pairs :]
+    theta[:, theta.shape[1] - len(data.covariates) :] = fitted[:, 1:]
+    return theta, widths == 0
 
 
-def _fit_vees(data: WhitenedData, vees: Array) -> tuple[Array, Array, Array]:
-    """Loss, slope and covariate coefficients of each V. The covariates are orthonormal."""
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    project = (data.covariates * weights).T / data.n_rows
-    vee_parts, outcome_part = vees @ project, data.outcome @ project
-    rest = data.outcome - outcome_part @ data.covariates
-    squares = (vees * vees) @ weights - data.n_rows * (vee_parts * vee_parts).sum(axis=1)
-    products = np.maximum(vees @ (rest * weights), 0.0)
-    slopes = products / np.maximum(squares, 1e-9)
-    losses = np.where(slopes > 0, 0.5 * ((rest * rest) @ weights - slopes * products), np.inf)
-    return losses, slopes, outcome_part - slopes[:, None] * vee_parts
+def _roomy(vees: Vees, ceiling: float) -> Array:
+    """A wide gap leaves the imaginary axes more room, which the plain V does not show."""
+    order = np.argsort(vees.losses)
+    order = order[vees.losses[order] < ceiling]
+    best, rest = np.split(order, [_BESIDE_IMAGINARY // 2])
+    excess = vees.losses[rest] * 1.001 - vees.losses[order[:1]]
+    order = np.concatenate([best, rest[np.argsort(-vees.widths[rest] / excess)]])
+    return vees.vertices[order[:_BESIDE_IMAGINARY]]

@@ -7,36 +7,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
+from mdstats.families.base import Derivatives, Family
 from mdstats.families.gaussian import squared_error
-from mdstats.predictor.radicand import Form
+from mdstats.least_squares import cross, orthonormal
+from mdstats.predictor import quadratic, root
+from mdstats.predictor.quadratic import Form, Quadratic
 
 _CACHED_VALUES = 1_000_000
+_ORIGIN = 1e-12  # whitened columns this small are 0
+
+
+class ScaledFamily(NamedTuple):
+    """A family's loss, in ``unit``, at the predictor ``offset + scale * eta``."""
+
+    family: Family
+    offset: float
+    scale: float
+    unit: float
+    free_level: bool
+
+    def derivatives(self, eta: Array, rows: slice, repeats: Array | None) -> Derivatives:
+        own = self.family.derivatives(self.offset + self.scale * eta, rows, repeats)
+        rate, curved, coupling = self.scale / self.unit, self.scale**2 / self.unit, own.coupling
+        return Derivatives(
+            own.loss / self.unit,
+            own.first * rate,
+            np.full(eta.shape[1], curved) if own.second is None else own.second * curved,
+            None if coupling is None else lambda columns: curved * coupling(columns),
+        )
 
 
 class RowBlock(NamedTuple):
+    span: slice
     columns: Array
     outcome: Array
     weights: Array | None
+    repeats: Array | None
     products: Array | None
     void: Array | None
 
 
 @dataclass(frozen=True, eq=False)
 class WhitenedData:
-    """Whitened columns and a scaled outcome.
+    """Whitened columns, and a scaled outcome for least squares with weights of about 1.
 
-    ``outcome`` and ``weights`` are (rows,), or (members, rows) to give each member its own.
-    Weights sum to the number of rows. A row of weight 0 is absent, and ``f`` may be negative there.
+    If there is an ``exact`` loss, that is what is minimised, and the outcome and weights are its
+    working ones. Each member can have its own ``outcome`` or ``repeats``, shaped (members, rows). A
+    row with no repeats is absent, and the radicand may be negative there.
     """
 
     form: Form
     columns: Array
     outcome: Array
     weights: Array | None = None
-    represents: float = 0.0  # observations behind the rows, if more: a sample, or counts
+    represents: float = 0.0  # observations behind the rows, if more: a stand-in, or counts
+    exact: ScaledFamily | None = None
+    repeats: Array | None = None
+    unexplained: float = 0.0  # loss that no coefficient changes
 
     @property
     def n_rows(self) -> int:
@@ -47,11 +76,9 @@ class WhitenedData:
         return self.columns[self.form.first_covariate :]
 
     @cached_property
-    def covariate_inverse(self) -> Array:
-        """Of their cross-product. Whitening does not make a sample's the identity."""
-        covariates = self.covariates
-        gram = (covariates if self.weights is None else covariates * self.weights) @ covariates.T
-        return np.linalg.inv(gram + 1e-12 * self.n_rows * np.eye(len(gram)))
+    def to_orthonormal(self) -> Array:
+        """Of the covariates, which whitening leaves so only under the fit's own rows and weights."""
+        return orthonormal(cross(self.covariates, self.weights))
 
     @cached_property
     def products(self) -> Array | None:
@@ -64,52 +91,66 @@ class WhitenedData:
         if self.form.has_constant:
             return None
         read = self.columns[: self.form.loadings.shape[1] - 1]
-        void = np.abs(read).max(axis=0, initial=0.0) <= 1e-12
+        void = np.abs(read).max(axis=0, initial=0.0) <= _ORIGIN
         return void if void.any() else None
 
     def blocks(self, n_members: int = 1, members: Array | None = None) -> Iterator[RowBlock]:
-        outcome, weights, products, void = self.outcome, self.weights, self.products, self.void
+        outcome, repeats = self.outcome, self.repeats
         if members is not None:
             outcome = outcome if outcome.ndim == 1 else outcome[members]
-            weights = weights if weights is None or weights.ndim == 1 else weights[members]
+            repeats = None if repeats is None else repeats[members]
+        parts = self.columns, outcome, self.weights, repeats, self.products, self.void
         spans = row_blocks(self.n_rows, n_members * self.form.n_inside)
-        if len(spans) == 1:
-            yield RowBlock(self.columns, outcome, weights, products, void)
+        if len(spans) == 1 or not (self.exact is None or self.exact.family.separable):
+            yield RowBlock(slice(None), *parts)
             return
         for span in spans:
-            yield RowBlock(
-                self.columns[:, span],
-                outcome[..., span],
-                None if weights is None else weights[..., span],
-                None if products is None else products[:, span],
-                None if void is None else void[span],
-            )
+            yield RowBlock(span, *(None if p is None else p[..., span] for p in parts))  # type: ignore[arg-type]
+
+    def loss_at(self, block: RowBlock, eta: Array) -> Derivatives:
+        if self.exact is not None:
+            return self.exact.derivatives(eta, block.span, block.repeats)
+        weights = block.weights
+        if block.repeats is not None:
+            weights = block.repeats if weights is None else block.repeats * weights
+        return squared_error(block.outcome, eta, weights)
+
+    def at_rows(self, coefs: Array) -> Iterator[tuple[RowBlock, Quadratic, root.Root, Array]]:
+        """By blocks, one point's quadratic, root and ``eta``; NaN outside the wall."""
+        for block in self.blocks():
+            f = quadratic.evaluate(self.form, coefs[None], block.columns, block.products)
+            own = root.evaluate(self.form, coefs[None], f.value)
+            yield block, f, own, root.eta(self.form, coefs[None], block.columns, own.value)
 
     def lowest(
         self, coefs: Array, members: Array | None = None, before: Array | None = None
     ) -> Array:
-        """Each member's least ``f``, or its least ratio to the ``f`` of ``before``."""
+        """Each member's least radicand, or its least ratio to the radicand of ``before``."""
+
+        def under(each: Array, block: RowBlock) -> Array:
+            return root.radicand(self.form, each, _present(self.form, each, block).value)
+
         lows = []
         for block in self.blocks(len(coefs), members):
-            f = _present_radicand(self.form, coefs, block).value
+            values = under(coefs, block)
             if before is not None:
-                f /= _present_radicand(self.form, before, block).value
-            lows.append(f.min(axis=1))
+                values /= under(before, block)
+            lows.append(values.min(axis=1))
         return lows[0] if len(lows) == 1 else np.min(lows, axis=0)
 
 
-def _present_radicand(form: Form, coefs: Array, block: RowBlock) -> radicand.Radicand:
+def _present(form: Form, coefs: Array, block: RowBlock) -> Quadratic:
     """``f``, with 1 in place of an absent or a void row's."""
-    result = radicand.evaluate(form, coefs, block.columns, block.products)
-    if block.weights is not None and block.weights.ndim == 2:
-        np.copyto(result.value, 1.0, where=block.weights == 0)
+    result = quadratic.evaluate(form, coefs, block.columns, block.products)
+    if block.repeats is not None:
+        np.copyto(result.value, 1.0, where=block.repeats == 0)
     if block.void is not None:
         np.copyto(result.value, 1.0, where=block.void)
     return result
 
 
 class Sums(NamedTuple):
-    """Totals over the rows, with derivatives in the mean function's coefficients."""
+    """Totals over the rows, with derivatives in the form's coefficients."""
 
     loss: Array
     barrier: Array
@@ -126,17 +167,20 @@ def accumulate(
     barrier: Array | None = None,
     lift: Array | None = None,
 ) -> Sums:
-    """Sum the loss plus ``barrier * (f - 1 - log f)``, with ``lift`` added to ``f``.
+    """Sum the loss plus ``barrier * (r - 1 - log r)`` in the radicand, with ``lift`` added to ``f``.
 
-    The barrier is least at a typical ``f``, so it cannot be escaped by raising the root.
+    The barrier is least at a typical radicand, so it cannot be escaped by raising the root.
     Sums mean nothing for a member whose ``lowest`` is not positive.
     """
     total = None
     for block in data.blocks(len(coefs), members):
-        part = _block_sums(data.form, coefs, block, barrier, lift)
+        part = _block_sums(data, coefs, block, barrier, lift)
         total = part if total is None else _combined(total, part)
     assert total is not None
-    return total
+    if data.exact is not None and data.exact.free_level:
+        # Nothing pulls on the level, so any curvature keeps it still.
+        total.hessian[:, data.form.n_curve, data.form.n_curve] += data.n_rows
+    return total._replace(loss=total.loss + data.unexplained) if data.unexplained else total
 
 
 def _combined(a: Sums, b: Sums) -> Sums:
@@ -150,32 +194,24 @@ def _combined(a: Sums, b: Sums) -> Sums:
 
 
 def _block_sums(
-    form: Form, coefs: Array, block: RowBlock, barrier: Array | None, lift: Array | None
+    data: WhitenedData, coefs: Array, block: RowBlock, barrier: Array | None, lift: Array | None
 ) -> Sums:
-    columns, outcome, weights, _, void = block
-    f, gradient = _present_radicand(form, coefs, block)
+    form, void = data.form, block.void
+    f = _present(form, coefs, block)
     if lift is not None:
-        f += lift[:, None] if void is None else lift[:, None] * ~void
-    if void is not None:
-        outcome = outcome + void
-    lowest = f.min(axis=1)
+        f.value[...] += lift[:, None] if void is None else lift[:, None] * ~void
+    under = root.radicand(form, coefs, f.value)
+    lowest = under.min(axis=1)
     if lowest.min() <= 0:
-        f[lowest <= 0] = 1.0
-    root = np.sqrt(f)
-    loss, first, second = squared_error(
-        outcome, radicand.add_covariates(form, coefs, columns, root), weights
-    )
-    slope = 0.5 / root
-    first_in_f, second_in_f = radicand.through_root(slope, first, second)
-    penalty = np.zeros(len(coefs))
+        under[lowest <= 0] = 1.0
+    own = root.from_length(form, coefs, f.value, np.sqrt(under))
+    eta = root.eta(form, coefs, block.columns, own.value if void is None else own.value - void)
+    loss, penalty, walls = data.loss_at(block, eta), np.zeros(len(coefs)), None
     if barrier is not None:
-        push = barrier[:, None] if weights is None else barrier[:, None] * weights
-        penalty = (push * (f - 1 - np.log(f))).sum(axis=1)
-        first_in_f += push
-        push = push / f
-        first_in_f -= push
-        second_in_f += push / f
-    inside = radicand.inside_derivatives(form, coefs, columns, gradient, first_in_f, second_in_f)
-    covariates = columns[form.first_covariate :]
-    derivatives = radicand.with_covariates(inside, covariates, gradient, slope, first, second)
-    return Sums(loss, penalty, lowest, *derivatives)
+        push = barrier[:, None] if block.repeats is None else barrier[:, None] * block.repeats
+        push = push if block.weights is None or data.exact is not None else push * block.weights
+        penalty = (push * (under - 1 - np.log(under))).sum(axis=1)
+        inward = push / under
+        walls = push - inward, inward / under
+    derivatives = root.loss_derivatives(form, coefs, block.columns, f, own, loss, walls)
+    return Sums(loss.loss, penalty, lowest, *derivatives)

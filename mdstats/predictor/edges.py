@@ -9,7 +9,9 @@ from mdstats.predictor.basis import Basis
 from mdstats.predictor.limits import NO_SPARE, Settled
 
 ESTIMATED, LIMIT, BOUNDARY, UNIDENTIFIED = "estimated", "limit", "boundary", "not identified"
-_NO_SLOPE = 1e-12
+_NO_SLOPE, _FLAT = 1e-12, 1e-7  # curvatures, where the radicand is about 1
+_SINGULAR, _NEARLY_ONE = 1e-8, 1e-3  # distances of correlations from a singular matrix
+_INVOLVED, _CARRIES = 1e-5, 1e-10  # entries of a null vector, and of the constant's coefficients
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,18 @@ class Edges:
     collapsed: tuple[int, ...] = ()  # correlations singular
     vanished: tuple[int, ...] = ()  # a constant axis of 0, or slopes of 0
     n_on_wall: int = 0
+    bend_limited: bool = False  # a lopsided curve's vertex is at the end of its range
+    symmetric: bool = False  # a lopsided curve's line is held at 0, as its vertex is out of range
+    separated: tuple[int, ...] = ()  # parameters that diverge to fit some rows' outcomes exactly
 
     @property
     def status(self) -> str:
         if self.straightened or self.aligned or self.cancelling or self.parabolic:
             return "limit"
-        return "boundary" if self.collapsed or self.vanished or self.n_on_wall else "interior"
+        if self.separated:
+            return "limit"
+        held = self.bend_limited or self.symmetric
+        return "boundary" if self.collapsed or self.vanished or self.n_on_wall or held else "interior"
 
 
 def find_edges(
@@ -52,7 +60,7 @@ def find_edges(
     vanished: list[int] = []
     for score, source in enumerate(basis.sources, 1):
         curvature, linear = abs(matrix[score, score]), matrix[0, score]
-        flat = curvature < _NO_SLOPE + 1e-2 * linear * linear and curvature < 1e-7
+        flat = curvature < _NO_SLOPE + 1e-2 * linear * linear and curvature < _FLAT
         if settled.diverging[score]:
             (straightened if flat else aligned).extend(source.axes)
         elif flat and (settled.degenerate[score] or not source.whitening.spans_constant):
@@ -67,7 +75,7 @@ def find_edges(
     ]
     if specification.estimated_pairs and others:
         values, vectors = np.linalg.eigh(specification.correlations(params)[others][:, others])
-        involved = np.abs(vectors[:, values < 1e-8]).max(axis=1, initial=0.0) > 1e-5
+        involved = np.abs(vectors[:, values < _SINGULAR]).max(axis=1, initial=0.0) > _INVOLVED
         collapsed = np.array(others)[involved].tolist()
     return Edges(
         tuple(sorted(straightened)),
@@ -99,24 +107,31 @@ def mark_parameters(basis: Basis, edges: Edges, params: Array, loose: Array) -> 
         gap = 1 - abs(params[position])
         if set(pair) & {*edges.straightened, *edges.vanished}:
             marks[position] = UNIDENTIFIED
-        elif set(pair) <= set(edges.aligned) and (gap < 1e-3 or len(edges.aligned) == 2):
+        elif set(pair) <= set(edges.aligned) and (gap < _NEARLY_ONE or len(edges.aligned) == 2):
             marks[position] = LIMIT
-        elif gap < 1e-8:
+        elif gap < _SINGULAR:
             marks[position] = BOUNDARY
     _mark_constants(marks, basis, edges, params)
     if edges.parabolic or edges.cancelling:
-        marks[: spans[-1].start + edges.parabolic] = LIMIT
+        marks[: spans[-1].start + edges.parabolic * specification.outer_intercept] = LIMIT
+    if edges.symmetric:
+        marks[spans[-1].start + np.abs(_share_of_last(basis)).argmax()] = BOUNDARY
+    marks[list(edges.separated)] = LIMIT
     marks[_aliased(basis)] = UNIDENTIFIED
     return tuple(marks.tolist())
 
 
-def diverging_parameters(basis: Basis, settled: Settled, parabolic: bool) -> Array:
+def _share_of_last(basis: Basis) -> Array:
+    """How much of each covariate's coefficient comes from the last whitened column."""
+    backward = basis.covariates.backward
+    return np.asarray(backward[:, -1] / np.maximum(np.linalg.norm(backward, axis=1), _NO_SLOPE**2))
+
+
+def diverging_parameters(basis: Basis, settled: Settled) -> Array:
     """The parameters that are infinite at a limit, as opposed to those that tend to a number."""
     specification = basis.specification
     endless = np.zeros(specification.n_params, dtype=bool)
-    if parabolic:
-        endless[specification.spans[-1].start] = True
-    elif settled.diverging.any():
+    if settled.diverging.any():
         intercepts = _intercept_positions(basis)
         for score in np.flatnonzero(settled.diverging):
             endless[intercepts[basis.sources[score - 1].axes[0]]] = True
@@ -140,7 +155,7 @@ def _intercept_positions(basis: Basis) -> dict[int, Array]:
     found = {}
     for source, (positions, merge) in zip(basis.sources, basis.coefficient_maps, strict=True):
         carries = source.whitening.backward[:, : int(source.whitening.spans_constant)]
-        carriers = positions[np.abs(carries).sum(axis=1) @ np.abs(merge) > 1e-10]
+        carriers = positions[np.abs(carries).sum(axis=1) @ np.abs(merge) > _CARRIES]
         found.update(dict.fromkeys(source.axes, carriers))
     return found
 

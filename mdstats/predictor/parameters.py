@@ -1,4 +1,4 @@
-"""From the solver's coefficients to the parameters that users read.
+"""From the optimiser's coefficients to the parameters that users read.
 
 The map is analytic, so its derivative comes from a complex step, exact to rounding.
 """
@@ -11,11 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.predictor.basis import Basis
-from mdstats.predictor.limits import NO_SPARE, slope_signs
+from mdstats.predictor.basis import Basis, ScoreSource
+from mdstats.predictor.edges import diverging_parameters
+from mdstats.predictor.root import PARABOLIC, normalised
+from mdstats.predictor.limits import NO_SPARE, Settled, settle, slope_signs
 from mdstats.predictor.structure import AxisGroup
 
 _STEP = 1e-40
+_NO_SQUARE, _NUDGE = 1e-30, 1e-15  # keep a slope, and the correlations' inverse, finite
+_UNLINKED, _ONE_AXIS, _MERGED = 1e-7, 0.9, 0.999  # correlations
+_SINGULAR = 1e-7  # an eigenvalue of the curvature, relative to P
+_TURNS_NEAR = 2.0  # an axis whose mean is under this many times its reach is 0 in or near the data
+_LEADING = 1 / 3  # of the largest standardised slope
+_FAR_INTERCEPT = 30.0
+_LOWER = 100.0  # how much lower a second stand-in for a parabola is
 
 
 class _Axes(NamedTuple):
@@ -26,31 +35,64 @@ class _Axes(NamedTuple):
     spare: Array
 
 
+class Reading(NamedTuple):
+    """A batch of solutions as parameters."""
+
+    params: Array  # at a limit, a finite point far along the path to it
+    diverging: Array
+    settled: dict[int, Settled]  # by member, for those on an edge
+
+
 @dataclass(frozen=True, eq=False)
 class ParameterMap:
     basis: Basis
     offset: float
     scale: float
 
-    def values(self, coefs: Array, like: Array | None = None) -> Array:
+    def read(self, coefs: Array, like: Array | None = None) -> Reading:
         """Parameters for each row of ``coefs``, signed by convention or to resemble ``like``."""
-        axes = self._axes(coefs)
-        return self._assemble(coefs, axes, self._signs(axes, like))
+        structure, specification = self.basis.structure, self.basis.specification
+        matrix, k, settled = self._stand_ins(coefs)
+        axes = self._axes(matrix, coefs)
+        signs = self._signs(axes, like)
+        params = self._assemble(coefs, k, axes, signs)
+        diverging = np.zeros(params.shape, dtype=bool)
+        for member, own in settled.items():
+            diverging[member] = diverging_parameters(self.basis, own)
+        if structure.raised and (parabolic := coefs[:, structure.form.n_inside] < PARABOLIC).any():
+            # What diverges grows at least as the square root of the height.
+            matrix, k, _ = self._stand_ins(coefs[parabolic], _LOWER * PARABOLIC)
+            lower = self._assemble(coefs[parabolic], k, self._axes(matrix, coefs[parabolic]), 1 + 0 * signs[parabolic])
+            grown = np.abs(params[parabolic]) > 3 * np.abs(lower) + self.units()
+            grown[:, specification.spans[-2].start :] = False
+            diverging[parabolic] |= grown
+            diverging[np.ix_(parabolic, specification.outer_positions)] = True
+        return Reading(params, diverging, settled)
 
-    def with_derivatives(
-        self, coefs: Array, directions: Array, like: Array | None = None
-    ) -> tuple[Array, Array]:
-        """One solution's parameters, and their derivatives along the columns of ``directions``."""
+    def derivatives(self, coefs: Array, directions: Array) -> Array:
+        """Of one solution's parameters, along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1] + 1, axis=0)
         stepped.imag[1:] = _STEP * directions.T
-        axes = self._axes(stepped)
+        matrix, k = normalised(self.basis.structure.form, stepped)
+        matrix.real = self._stand_ins(coefs[None])[0]
+        axes = self._axes(matrix, stepped)
         first = _Axes([vector[:1].real for vector in axes.vectors], axes.corr[:1].real, axes.spare)
-        values = self._assemble(stepped, axes, self._signs(first, like))
-        return values[0].real, values[1:].imag.T / _STEP
+        return self._assemble(stepped, k, axes, self._signs(first, None))[1:].imag.T / _STEP
 
-    def _axes(self, coefs: Array) -> _Axes:
+    def _stand_ins(
+        self, coefs: Array, least: float = PARABOLIC
+    ) -> tuple[Array, Array, dict[int, Settled]]:
+        """The radicand's ``P``, finite at limits, and the sharpness."""
+        matrix, k = normalised(self.basis.structure.form, coefs, least)
+        curvatures = np.abs(np.linalg.eigvalsh(matrix[:, 1:, 1:])).min(axis=1, initial=np.inf)
+        singular = curvatures <= _SINGULAR * np.maximum(k, np.abs(matrix[:, 1:]).max(axis=(1, 2), initial=0.0))
+        settled = {i: settle(self.basis.structure, matrix[i]) for i in np.flatnonzero(singular).tolist()}
+        for member, own in settled.items():
+            matrix[member] = own.matrix
+        return matrix, k, settled
+
+    def _axes(self, matrix: Array, coefs: Array) -> _Axes:
         structure = self.basis.structure
-        matrix = structure.form.matrix(coefs)
         spare, taken = matrix[:, 0, 0], structure.form.n_pairs
         corr = np.zeros_like(matrix[:, 1:, 1:])
         vectors = []
@@ -59,10 +101,7 @@ class ParameterMap:
             intercepts, slopes, corr[:, own, own], height = _group_axes(group, matrix)
             spare = spare - group.sign * height
             for index, score in enumerate(group.scores):
-                vector, width = (
-                    slopes[:, index, None],
-                    self.basis.sources[score - 1].whitening.size,
-                )
+                vector, width = slopes[:, index, None], self.basis.sources[score - 1].whitening.size
                 if width > 1:
                     vector, taken = vector * coefs[:, taken : taken + width], taken + width
                 parts = [intercepts[:, index : index + 1], vector[:, :width]]
@@ -70,48 +109,57 @@ class ParameterMap:
         return _Axes(vectors, corr, spare)
 
     def _signs(self, axes: _Axes, like: Array | None) -> Array:
-        """Keep correlations positive if signs allow; then give each linked set a positive mean."""
+        """The pattern that best meets each wish in turn, among those that met the earlier ones."""
         if not axes.vectors:
-            return np.ones((1, 0))
-        links = axes.corr * (np.abs(axes.corr) > 1e-7)
+            return np.ones((len(axes.corr), 0))
+        patterns, fixed = _sign_patterns(len(axes.vectors)), self.basis.specification.corr is not None
+
+        def agreement(links: Array) -> Array:
+            # A fixed correlation has its sign already, so the axes that it links turn together.
+            return np.asarray(((patterns @ (np.abs(axes.corr) if fixed else links)) * patterns).sum(axis=2))
+
         if like is None:
             pairs = zip(axes.vectors, self.basis.sources, strict=True)
-            means = [
-                (vector[:, 0] if p.whitening.spans_constant else vector @ p.whitening.shift)
-                + 1e-9 * vector[:, -1:].sum(axis=1) * np.sign(p.whitening.transform[-1:, :1].sum())
-                for vector, p in pairs
+            turning, means = np.array([_orientation(*pair) for pair in pairs]).transpose(1, 2, 0)
+            wishes = [
+                agreement(axes.corr * (np.abs(axes.corr) > _ONE_AXIS)),
+                turning * 0.5 ** np.arange(turning.shape[1]) @ patterns.T,
+                agreement(axes.corr * (np.abs(axes.corr) > _UNLINKED)),
+                means @ patterns.T,
             ]
         else:
-            originals = self._axes(like[None])
+            originals = self._axes(self._stand_ins(like[None])[0], like[None])
             turn = self._signs(originals, None)[0]
             triples = zip(axes.vectors, originals.vectors, turn, strict=True)
-            means = [_likeness(vector, original) * sign for vector, original, sign in triples]
+            likeness = [_likeness(vector, original) * sign for vector, original, sign in triples]
             # Axes that the original has merged keep their correlation, and a slope may cross 0.
-            links = links * originals.corr * np.outer(turn, turn) * (np.abs(originals.corr) > 0.999)
-        if self.basis.specification.corr is not None:
-            links = np.abs(axes.corr)
-        patterns = _sign_patterns(len(means))
-        agreement = ((patterns @ links) * patterns).sum(axis=2)
-        allowed = agreement >= agreement.max(axis=1, keepdims=True) - 1e-12
-        return patterns[np.where(allowed, np.array(means).T @ patterns.T, -np.inf).argmax(axis=1)]
+            merged = originals.corr * np.outer(turn, turn) * (np.abs(originals.corr) > _MERGED)
+            wishes = [agreement(axes.corr * merged), np.array(likeness).T @ patterns.T]
+        allowed = np.ones(wishes[0].shape, dtype=bool)
+        for wish in wishes:
+            wish = np.where(allowed, wish, -np.inf)
+            best = wish.max(axis=1, keepdims=True)
+            allowed = wish >= best - 1e3 * _NUDGE * np.abs(best)
+        return np.asarray(patterns[allowed.argmax(axis=1)])
 
-    def _assemble(self, coefs: Array, axes: _Axes, signs: Array) -> Array:
-        basis, specification = self.basis, self.basis.specification
+    def _assemble(self, coefs: Array, k: Array, axes: _Axes, signs: Array) -> Array:
+        basis, specification, form = self.basis, self.basis.specification, self.basis.structure.form
         params = np.zeros((len(coefs), specification.n_params), dtype=coefs.dtype)
+        scale = (self.scale / k)[:, None]
         for index, source in enumerate(basis.sources):
             positions, merge = basis.coefficient_maps[index]
             raw = axes.vectors[index] @ source.whitening.backward.T
             share = merge / np.abs(merge).sum(axis=1, keepdims=True)
-            params[:, positions] = self.scale * signs[:, index, None] * (raw @ share)
+            params[:, positions] = scale * signs[:, index, None] * (raw @ share)
         for sign, constants in specification.constant_positions.items():
             square = sign * axes.spare / len(constants)
             size = np.sqrt(np.where(square.real > NO_SPARE, square, 0.0))
-            params[:, constants] = self.scale * size[:, None]
+            params[:, constants] = scale * size[:, None]
         for position, (a, b) in enumerate(basis.correlated_scores, specification.spans[-2].start):
             params[:, position] = axes.corr[:, a, b] * signs[:, a] * signs[:, b]
-        outer = self.scale * coefs[:, basis.structure.form.n_inside :]
+        outer = self.scale * coefs[:, form.n_curve :]
         if basis.covariates.spans_constant:
-            outer[:, 0] += self.offset
+            outer[:, 0] += self.offset - form.sign * scale[:, 0] * (1 - k)
         params[:, specification.spans[-1]] = outer @ basis.covariates.backward.T
         return params
 
@@ -126,11 +174,28 @@ class ParameterMap:
         return units
 
 
+def _orientation(vectors: Array, source: ScoreSource) -> tuple[Array, Array]:
+    """The sign of the leading slope where the axis is 0 in or near the data, and the axis's mean.
+
+    The mean is near 0 in just those cases, so its sign would flip from sample to sample.
+    """
+    whitening = source.whitening
+    first = int(whitening.intercept)
+    means = vectors[:, 0] if whitening.spans_constant else vectors @ whitening.shift
+    slopes = vectors @ whitening.backward[first:].T
+    spreads = np.linalg.norm(whitening.forward[int(whitening.spans_constant) :, first:], axis=0)
+    sizes = slopes * spreads * ~source.dummies
+    leading = np.abs(sizes) >= _LEADING * np.abs(sizes).max(axis=1, keepdims=True)
+    signs = np.sign(sizes[np.arange(len(sizes)), leading.argmax(axis=1)])
+    reach = np.abs(slopes) @ (source.extents * ~source.dummies)
+    return signs * (np.abs(means) < _TURNS_NEAR * reach), means
+
+
 def _likeness(vectors: Array, original: Array) -> Array:
     """Inner products, without an intercept that diverges beside finite slopes and so can flip."""
     products = vectors * original
     for each in (vectors, original):
-        far = np.abs(each[:, :1]) * np.abs(each[:, 1:]).sum(axis=1, keepdims=True) > 30
+        far = np.abs(each[:, :1]) * np.abs(each[:, 1:]).sum(axis=1, keepdims=True) > _FAR_INTERCEPT
         products[:, :1] *= ~far
     return np.asarray(products.sum(axis=1))
 
@@ -139,7 +204,7 @@ def _group_axes(group: AxisGroup, matrix: Array) -> tuple[Array, Array, Array, A
     """Intercepts, slopes and correlations from ``A = D R D`` and ``g = D R intercepts``."""
     curvature = group.sign * matrix[:, group.span, group.span]
     squares = curvature.diagonal(axis1=1, axis2=2)
-    slopes = np.sqrt(np.where(squares.real > 1e-30, squares, 1e-30))
+    slopes = np.sqrt(np.where(squares.real > _NO_SQUARE, squares, _NO_SQUARE))
     corr, count = group.metric, group.n_intercepts
     if group.corr is not None:
         slopes = slopes * slope_signs(group, curvature.real)
@@ -151,7 +216,7 @@ def _group_axes(group: AxisGroup, matrix: Array) -> tuple[Array, Array, Array, A
     if corr.ndim == 2:
         intercepts = pulls @ group.inverse
     else:
-        nudged = corr[:, :count, :count] + 1e-15 * np.eye(count)
+        nudged = corr[:, :count, :count] + _NUDGE * np.eye(count)
         intercepts = np.linalg.solve(nudged, pulls[:, :, None])[:, :, 0]
     return intercepts, slopes, corr, (intercepts * pulls).sum(axis=1)
 

@@ -1,18 +1,18 @@
 """``f`` as a combination of products of columns, for axes that hold a few columns each.
 
 The products do not depend on the coefficients, so a batch shares them, and the wall ``f = 0`` is
-flat in their coefficients. A quadratic is fixed by its values at a few points, so the mean
-function, evaluated at those points, gives these coefficients and all their derivatives.
+flat in their coefficients. A quadratic is fixed by its values at a few points, so the original
+form, evaluated at those points, gives these coefficients and all their derivatives.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from mdstats.predictor import radicand
 from mdstats._typing import Array
-from mdstats.predictor.radicand import Form
+from mdstats.predictor import quadratic
+from mdstats.predictor.quadratic import Form
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +26,15 @@ class ProductForm:
         return self.with_jacobian(coefs)[0]
 
     def with_jacobian(self, coefs: Array) -> tuple[Array, Array]:
-        """The lifted coefficients, and the derivative of ``f`` at the points."""
-        values, gradient = radicand.evaluate(self.original, coefs, self.points)
+        """The multiplied coefficients, and the derivative of ``f`` at the points."""
+        values, gradient = quadratic.evaluate(self.original, coefs, self.points)
         outside = coefs[:, self.original.n_inside :]
         return np.concatenate([values @ self.from_values, outside], axis=1), gradient
 
     def curvature(self, coefs: Array, gradient: Array, pull: Array) -> tuple[Array, Array]:
-        """Gradient and Hessian, in the original coefficients, of ``pull @ lifted coefficients``."""
+        """Gradient and Hessian, in the original coefficients, of ``pull @ multiplied coefficients``."""
         first = pull @ self.from_values.T
-        return radicand.inside_derivatives(
+        return quadratic.inside_derivatives(
             self.original, coefs, self.points, gradient, first, 0 * first
         )
 
@@ -50,7 +50,7 @@ def product_form(form: Form, most_products: int) -> ProductForm | None:
     if pairs.shape[1] > most_products:
         return None
     identity = np.eye(reads.shape[1])
-    lifted = Form(pairs, identity, form.free[:, :0], form.first_covariate)
+    multiplied = replace(form, pairs=pairs, loadings=identity, free=form.free[:, :0])
     points = np.maximum(identity[:, pairs[0]], identity[:, pairs[1]])
-    products = radicand.evaluate(lifted, np.zeros((0, lifted.n_pairs)), points).gradient
-    return ProductForm(form, lifted, points, np.linalg.inv(products))
+    products = quadratic.evaluate(multiplied, np.zeros((0, multiplied.n_pairs)), points).gradient
+    return ProductForm(form, multiplied, points, np.linalg.inv(products))

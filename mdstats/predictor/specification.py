@@ -24,6 +24,7 @@ class Specification:
     corr: Array | None  # fixed correlations between all axes; None: estimated
     outer_intercept: bool
     n_covariates: int
+    root_sign: float = 1.0  # a cap's imaginary axes count as real, under a root that is subtracted
     free_level: bool = False  # the likelihood ignores the predictor's level, as Cox's does
 
     @cached_property
@@ -52,6 +53,11 @@ class Specification:
         return positions
 
     @property
+    def outer_positions(self) -> range:
+        """Of the outer intercept, if it is a parameter."""
+        return range(self.spans[-1].start, self.spans[-1].start + self.outer_intercept)
+
+    @property
     def n_params(self) -> int:
         return int(self.spans[-1].stop)
 
@@ -63,5 +69,3 @@ class Specification:
         for (a, b), value in zip(self.estimated_pairs, params[self.spans[-2]], strict=True):
             matrix[a, b] = matrix[b, a] = value
         return matrix
-
-

@@ -1,4 +1,4 @@
-"""The model as the solver sees it: groups of axes of one kind, each axis reduced to a score."""
+"""The model as the optimiser sees it: groups of axes of one kind, each axis reduced to a score."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.predictor.radicand import Form
+from mdstats.predictor.quadratic import Form
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,13 @@ class Structure:
     groups: tuple[AxisGroup, ...]  # real, then imaginary if there are any
     widths: tuple[int, ...]  # whitened columns behind each score after the constant
     outer_intercept: bool
+    sign: float = 1.0  # of the root. A cap's axes count as real, under a root that is subtracted
+    bend_range: tuple[float, float] | None = None  # of the score, if the curve is lopsided
+
+    @cached_property
+    def raised(self) -> bool:
+        """Whether the root's height trades off against an intercept outside it."""
+        return self.outer_intercept and self.has_constant
 
     @property
     def mixed(self) -> bool:
@@ -104,7 +111,7 @@ class Structure:
             else:
                 free += [(score, column) for column in range(span.start, span.stop)]
         first_covariate = constant + (not self.outer_intercept)
-        return Form(index_pairs(self._pairs()), loadings, index_pairs(free), first_covariate)
+        return Form(index_pairs(self._pairs()), loadings, index_pairs(free), first_covariate, self.raised, self.sign)
 
     def _pairs(self) -> list[tuple[int, int]]:
         pairs = [(0, 0)] if self.has_constant else []
@@ -118,9 +125,6 @@ class Structure:
 
     def with_real_constant(self) -> "Structure":
         return shared(replace(self, groups=(replace(self.groups[0], constant=True),)))
-
-    def without_outer_intercept(self) -> "Structure":
-        return shared(replace(self, outer_intercept=False))
 
 
 def index_pairs(pairs: list[tuple[int, int]]) -> Array:

@@ -4,7 +4,7 @@ All later work is done on these columns, so units, origins, factor codings and c
 dealt with here, once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +45,19 @@ class Whitening:
             np.matmul(self.transform, columns - self.centre[:, None], out=out)
         if not self.spans_constant:
             out += self.shift[:, None]
+
+    def without_intercept(self) -> "Whitening":
+        """The constant stays among the whitened columns, but no raw coefficient stands for it."""
+        parts = {"forward": self.forward[:, 1:], "backward": self.backward[1:]}
+        return replace(self, intercept=False, aliased=self.aliased[1:], **parts)  # type: ignore[arg-type]
+
+    def with_last(self, position: int) -> "Whitening":
+        """Turned so that the raw coefficient at ``position`` depends on the last column alone."""
+        turn = np.linalg.qr(self.backward[position, 1:, None], mode="complete")[0].T[::-1]
+        whole = np.eye(self.size + 1)
+        whole[1:, 1:] = turn
+        forward, backward = whole @ self.forward, self.backward @ whole.T
+        return replace(self, transform=turn @ self.transform, forward=forward, backward=backward)
 
     def is_new(self, columns: Array) -> Array:
         """Rows that break a collinearity of the fitted data, such as those of an empty cell."""

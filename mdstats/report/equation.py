@@ -99,9 +99,5 @@ def _expanded(fit: Fit, notation: _Notation) -> list[tuple[float, str]]:
 
 
 def _parabola(fit: Fit, notation: _Notation) -> list[tuple[float, str]]:
-    """Far above 0 the root is linear in ``f``."""
-    predictor = fit.predictor
-    height = predictor.scale * float(np.sqrt(predictor.form.matrix(predictor.coefs)[0, 0]))
     (constant, _), *others = _expanded(fit, notation)
-    intercept = predictor.offset + height + (constant - height**2) / (2 * height)
-    return [(intercept, ""), *((value / (2 * height), name) for value, name in others)]
+    return [(constant + fit.predictor.expansion().level[0], ""), *others]

@@ -14,10 +14,10 @@ from statsmodels.iolib.tableformatting import fmt_2cols, fmt_params
 from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit
 from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.predictor.edges import ESTIMATED, LIMIT, UNIDENTIFIED
 from mdstats.report import escape
 from mdstats.report.equation import equation
 from mdstats.report.notes import axis_labels, notes, optimum_note
-from mdstats.predictor.edges import ESTIMATED, LIMIT, UNIDENTIFIED
 
 _WIDTH = 78
 Pairs = list[tuple[str, str]]

@@ -1,14 +1,16 @@
 """The results class, a file for each topic. Methods hand over to the modules that do the work."""
 
-from mdstats.results.tests import TestsMethods
 from mdstats.results.effects import EffectsMethods
-from mdstats.results.shape import ShapeMethods
-from mdstats.results.tables import TablesMethods
 from mdstats.results.figures import FiguresMethods
 from mdstats.results.saving import SavingMethods
+from mdstats.results.shape import ShapeMethods
+from mdstats.results.tables import TablesMethods
+from mdstats.results.tests import TestsMethods
 
 
-class MDVLMResults(TestsMethods, EffectsMethods, ShapeMethods, TablesMethods, FiguresMethods, SavingMethods):
+class MDVLMResults(
+    TestsMethods, EffectsMethods, ShapeMethods, TablesMethods, FiguresMethods, SavingMethods
+):
     """A fitted model, as `MDVLM.fit` returns it.
 
     Attributes

@@ -2,45 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from importlib import import_module
-from io import BytesIO
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-import pandas as pd
-from statsmodels.base.model import LikelihoodModelResults
-
-from mdstats import plots, storage
-from mdstats._typing import Array
-from mdstats.fit.covariance import critical_value, read_error_model, two_sided
-from mdstats.fit.fitted import Fit
+from mdstats.fit.covariance import read_error_model
 from mdstats.inference import (
     bootstrap,
-    correlation,
-    effects,
-    geometry,
     hypothesis,
     influence,
     nested,
     pairwise,
-    prediction,
-    profile,
-    shape,
     terms,
-    turning,
 )
-from mdstats.inference.curve import Curve
-from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
-from mdstats.report import equation, notes, summary
-
-from typing import Self
 from mdstats.results.estimates import Estimates
+
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    pass
 
 
 class TestsMethods(Estimates):

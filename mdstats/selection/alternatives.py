@@ -12,8 +12,8 @@ from mdstats.errors import DataError, TooFewRowsError
 from mdstats.fit.fitted import Fit
 from mdstats.inference.comparable import entry
 from mdstats.results import MDVLMResults
-from mdstats.selection.rivals import distinct_values, fit_terms
 from mdstats.selection.compare import ranking
+from mdstats.selection.rivals import distinct_values, fit_terms
 
 _AS_GOOD = 2.0  # AIC points
 

@@ -11,15 +11,15 @@ from patsy import EvalEnvironment
 from mdstats.design import parse
 from mdstats.design.size_limits import MAX_AXES
 from mdstats.errors import FormulaError, TooFewRowsError
+from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
-from mdstats.inference.comparable import entry
 from mdstats.formula_api import ols
+from mdstats.inference.comparable import entry
 from mdstats.model import MDVLM
 from mdstats.progress import progress_bar
 from mdstats.results import MDVLMResults
-from mdstats.selection.rivals import distinct_values, fit_terms
 from mdstats.selection.compare import ranking
-from mdstats.fit.bound_model import BoundModel
+from mdstats.selection.rivals import distinct_values, fit_terms
 
 _ROLES = ("covariate", "real", "imag")
 _MOST_EXHAUSTIVE = 3

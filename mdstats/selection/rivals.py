@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mdstats.fit.covariance import ErrorModel
 from mdstats.design import Design
 from mdstats.errors import NegativeOutcomeError, TooFewRowsError
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.estimation import estimate
 from mdstats.fit.fitted import Fit
-from mdstats.fit.bound_model import BoundModel
 
 
 def fit_terms(model: BoundModel, terms: Iterable[str], corr: Any = "estimate") -> Fit:

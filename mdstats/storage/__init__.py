@@ -3,10 +3,10 @@
 from io import BytesIO
 from typing import Any
 
+from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.storage import archive, schema
-from mdstats.fit.bound_model import BoundModel
 
 
 def save(fit: Fit, statistics: SummaryStatistics, target: Any) -> None:

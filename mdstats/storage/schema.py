@@ -4,27 +4,26 @@ Every key is spelled out here and belongs to the format, not to a class: renamin
 must not change a file. Changing a key's meaning needs a new version and a migration.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from mdstats.fit.covariance import ErrorModel
 from mdstats.design import Design, Encoder, restore_design
-from mdstats.fit.fitted import Fit
+from mdstats.families.gaussian import GAUSSIAN
+from mdstats.fit.bound_model import BoundModel, Totals, family_of, specify
+from mdstats.fit.covariance import ErrorModel
+from mdstats.fit.fitted import Fit, Kept
 from mdstats.inference.summary_statistics import SummaryStatistics
-from mdstats.predictor.radicand import Form
 from mdstats.optimize import Solution
-from mdstats.predictor.basis import Basis, Score
-from mdstats.predictor.edges import Edges
 from mdstats.optimize.solution import Evidence
+from mdstats.predictor.basis import Basis, ScoreSource
+from mdstats.predictor.edges import Edges
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.quadratic import Form
+from mdstats.predictor.specification import Specification
 from mdstats.predictor.whitening import Whitening
 from mdstats.storage.labels import index_record, read_index
-from mdstats.fit.bound_model import BoundModel, Totals, family_of, specify
-from mdstats.families.gaussian import GAUSSIAN
-from mdstats.fit.fitted import Kept
-from dataclasses import replace
-from mdstats.predictor.specification import Specification
 
 Record = dict[str, Any]
 
@@ -70,7 +69,13 @@ def read_study(record: Record) -> BoundModel:
     design = None if record["rows"] is None else _read_rows(encoder, record["rows"], frequency)
     specification = specify(encoder.layout, record["corr"], GAUSSIAN)
     return BoundModel(
-        encoder, specification, GAUSSIAN, record["weight_kind"], _read(Totals, record["totals"]), design, design and family_of(design, GAUSSIAN, record["weight_kind"])
+        encoder,
+        specification,
+        GAUSSIAN,
+        record["weight_kind"],
+        _read(Totals, record["totals"]),
+        design,
+        design and family_of(design, GAUSSIAN, record["weight_kind"]),
     )
 
 
@@ -103,6 +108,8 @@ def fit_record(fit: Fit, statistics: SummaryStatistics) -> Record:
         fit.predictor,
         form=_record(fit.predictor.form),
         predictors=[_record(each, whitening=_record(each.whitening)) for each in basis.sources],
+        raised=fit.predictor.form.raised,
+        sign=fit.predictor.form.sign,
         covariates=_record(basis.covariates),
     )
     return _record(
@@ -140,9 +147,9 @@ def read_fit(record: Record) -> tuple[Fit, SummaryStatistics]:
 
 def _read_surface(specification: Specification, record: Record) -> Predictor:
     predictors = tuple(
-        _read(ScoreSource, each, whitening=_read(Whitening, each["whitening"]))
+        _read(ScoreSource, each, whitening=_read(Whitening, each["whitening"]), extents=None, dummies=None)
         for each in record["predictors"]
     )
     basis = Basis(specification, predictors, _read(Whitening, record["covariates"]))
-    predictor: Predictor = _read(Predictor, record, basis=basis, form=_read(Form, record["form"]))
+    predictor: Predictor = _read(Predictor, record, basis=basis, form=_read(Form, record["form"], raised=record.get("raised", False), sign=record.get("sign", 1.0)))
     return predictor

@@ -89,9 +89,7 @@ def test_never_beaten_by_scipy_from_random_starts(case, seed):
     surface = fit.model._bound.in_paper_terms.predictor
 
     def residuals(params):
-        return np.nan_to_num(
-            data.y - surface(params).eta(fit.model._bound.design.columns), nan=1e3
-        )
+        return np.nan_to_num(data.y - surface(params).eta(fit.model._bound.design.columns), nan=1e3)
 
     for _ in range(4):
         end = least_squares(residuals, size * rng.standard_normal(len(names)), max_nfev=30).x

@@ -1,13 +1,13 @@
-"""The mean function and its derivatives, on plain arrays.
+"""The quadratic under the root and its derivatives, on plain arrays.
 
 With ``u`` a row's columns,
 
-    z = B u        f = z' P z        mean = sqrt(f) + c' u[covariates]
+    z = B u        f = z' P z        eta = root(f, sharpness) + c' u[covariates]
 
-and the coefficients are the listed entries of the symmetric ``P``, the free entries of ``B``, and
-``c``, in that order. The paper's parameters are one case: ``B`` holds intercepts and slopes, and
-``P`` is the metric. The solver's coordinates are another: ``z`` is a constant and one score per
-axis, and everything else sits in ``P``, where ``f`` is linear.
+and the coefficients are the listed entries of the symmetric ``P``, the free entries of ``B``, the
+sharpness if the form is raised (see ``root``), and ``c``, in that order. The paper's parameters are
+one case: ``B`` holds intercepts and slopes, and ``P`` is the metric. The optimiser's are another:
+``z`` is a constant and one score per axis, and everything else sits in ``P``, where ``f`` is linear.
 
 Columns are shaped (columns, rows). Coefficients are shaped (members, coefficients), so that many
 starting points or resamples share each NumPy call.
@@ -21,8 +21,6 @@ import numpy as np
 
 from mdstats._typing import Array
 
-ROUNDING = 1e-11  # of f, where the outcome's mean square is 1
-
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -32,6 +30,8 @@ class Form:
     loadings: Array  # (scores, leading columns): the fixed part of B, at most a single 1 per row
     free: Array  # (2, v): row and column of each free entry of B
     first_covariate: int
+    raised: bool = False
+    sign: float = 1.0  # of the root, which a cap subtracts
 
     @cached_property
     def n_pairs(self) -> int:
@@ -41,6 +41,11 @@ class Form:
     def n_inside(self) -> int:
         """The number of coefficients under the root; none for a linear model."""
         return self.n_pairs + int(self.free.shape[1])
+
+    @cached_property
+    def n_curve(self) -> int:
+        """The number of coefficients before the covariates'."""
+        return self.n_inside + self.raised
 
     @cached_property
     def has_constant(self) -> bool:
@@ -67,7 +72,7 @@ class Form:
 
     def loading_matrix(self, coefs: Array) -> Array:
         """``B`` for each member."""
-        matrix = np.repeat(self.loadings[None], len(coefs), axis=0)
+        matrix = np.repeat(self.loadings[None], len(coefs), axis=0).astype(coefs.dtype, copy=False)
         matrix[:, self.free[0], self.free[1]] = coefs[:, self.n_pairs : self.n_inside]
         return matrix
 
@@ -83,17 +88,17 @@ class Form:
         return products
 
 
-class Radicand(NamedTuple):
+class Quadratic(NamedTuple):
     value: Array  # f: (members, rows)
     gradient: Array  # (members, n_inside, rows), or (n_inside, rows) when all members share it
 
 
-def evaluate(form: Form, coefs: Array, columns: Array, products: Array | None = None) -> Radicand:
+def evaluate(form: Form, coefs: Array, columns: Array, products: Array | None = None) -> Quadratic:
     """``f`` and its gradient. ``products`` is ``form.fixed_products(columns)``, if at hand."""
     if products is None:
         products = form.fixed_products(columns)
     if products is not None:
-        return Radicand(coefs[:, : form.n_pairs] @ products, products)
+        return Quadratic(coefs[:, : form.n_pairs] @ products, products)
     scores = form.loading_matrix(coefs) @ columns[: form.loadings.shape[1]]
     pulls = (2.0 * form.matrix(coefs)) @ scores
     gradient = np.empty((len(coefs), form.n_inside, columns.shape[1]))
@@ -104,47 +109,7 @@ def evaluate(form: Form, coefs: Array, columns: Array, products: Array | None = 
     for index, (score, column) in enumerate(form.free.T.tolist(), form.n_pairs):
         np.multiply(pulls[:, score], columns[column], out=gradient[:, index])
     value = coefs[:, None, : form.n_pairs] @ gradient[:, : form.n_pairs]
-    return Radicand(value[:, 0], gradient)
-
-
-def add_covariates(form: Form, coefs: Array, columns: Array, root: Array) -> Array:
-    """The mean, given ``sqrt(f)``."""
-    if coefs.shape[1] == form.n_inside:
-        return root
-    mean: Array = coefs[:, form.n_inside :] @ columns[form.first_covariate :]
-    mean += root
-    return mean
-
-
-def root(f: Array, rounding: float = ROUNDING) -> Array:
-    """``sqrt(f)``: 0 where ``f`` is negative only by ``rounding``, and NaN beyond."""
-    if f.size and f.min() < 0:
-        f = np.where(f < -rounding, np.nan, np.maximum(f, 0.0))
-    return np.sqrt(f)
-
-
-def root_slope(root: Array) -> Array:
-    """``d sqrt(f) / d f``, taken as 0 on the wall ``f = 0``, where the root has no derivative."""
-    return np.divide(0.5, root, out=np.zeros_like(root), where=root > 1e-6)
-
-
-def jacobian(form: Form, columns: Array, gradient: Array, slope: Array) -> Array:
-    """One member's derivative of the mean, (coefficients, rows), from ``root_slope``."""
-    covariates = columns[form.first_covariate :]
-    result = np.empty((form.n_inside + len(covariates), columns.shape[1]))
-    np.multiply(gradient[0] if gradient.ndim == 3 else gradient, slope, out=result[: form.n_inside])
-    result[form.n_inside :] = covariates
-    return result
-
-
-def through_root(slope: Array, first: Array, second: Array | None) -> tuple[Array, Array]:
-    """A row loss's two derivatives in ``f``, from its two derivatives in the mean."""
-    first_in_f = first * slope
-    second_in_f = first_in_f * -2.0
-    second_in_f += 1.0 if second is None else second
-    second_in_f *= slope
-    second_in_f *= slope
-    return first_in_f, second_in_f
+    return Quadratic(value[:, 0], gradient)
 
 
 def inside_derivatives(
@@ -154,11 +119,11 @@ def inside_derivatives(
     total = (gradient @ first[:, :, None])[:, :, 0]
     hessian = (gradient * second[:, None, :]) @ gradient.swapaxes(-1, -2)
     if form.n_inside > form.n_pairs:
-        _add_radicand_curvature(hessian, form, coefs, columns, first)
+        _add_loading_curvature(hessian, form, coefs, columns, first)
     return total, hessian
 
 
-def _add_radicand_curvature(
+def _add_loading_curvature(
     hessian: Array, form: Form, coefs: Array, columns: Array, first: Array
 ) -> None:
     """``f`` is quadratic in ``B``, and bilinear in ``B`` and ``P``."""
@@ -180,23 +145,3 @@ def _add_radicand_curvature(
     hessian[:, m:, :m] += cross.swapaxes(1, 2)
 
 
-def with_covariates(
-    inside: tuple[Array, Array],
-    covariates: Array,
-    gradient: Array,
-    slope: Array,
-    first: Array,
-    second: Array | None,
-) -> tuple[Array, Array]:
-    """Border ``inside_derivatives`` with the covariates' part; derivatives are in the mean."""
-    total, hessian = inside
-    if not len(covariates):
-        return inside
-    m, size = total.shape[1], total.shape[1] + len(covariates)
-    weighted = covariates if second is None else covariates * second[..., None, :]
-    bordered = np.empty((len(total), size, size))
-    bordered[:, :m, :m] = hessian
-    bordered[:, :m, m:] = (gradient * slope[:, None, :]) @ weighted.swapaxes(-1, -2)
-    bordered[:, m:, :m] = bordered[:, :m, m:].swapaxes(1, 2)
-    bordered[:, m:, m:] = weighted @ covariates.T
-    return np.concatenate([total, first @ covariates.T], axis=1), bordered

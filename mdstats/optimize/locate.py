@@ -1,0 +1,162 @@
+"""The global optimum of any family on any number of rows.
+
+The search itself is always by least squares, on the family's working response, and on a stand-in if
+the rows are many. The minima that are in contention are finished under the family's own loss on all
+rows. If the working response at the best of them tells another story, the search is made again.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from mdstats.least_squares import regress
+from mdstats.optimize import lopsided, stand_in
+from mdstats.optimize.guesses import quadratic_guesses
+from mdstats.optimize.minima import (
+    Minimum,
+    Search,
+    aic_point,
+    carried_on,
+    descend,
+    distinct,
+    improves,
+    ranked,
+)
+from mdstats.optimize.multistart import search_model
+from mdstats.optimize.newton import CLEAR_OF_WALL
+from mdstats.optimize.problem import Problem, linearised_at
+from mdstats.optimize.relaxation import certified, relax
+from mdstats.optimize.search import has_relaxation, search
+from mdstats.optimize.signs import aligned, with_groups_flipped
+from mdstats.optimize.vees import crossed, squares_at
+from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor.coordinates import finite_coordinates
+from mdstats.predictor.structure import Structure
+
+_MOST_CONTENDERS, _MOST_LINEARISATIONS = 4, 3
+# How far behind a minimum may be and still win: in AIC points, and as a share of a sample's loss.
+_CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
+_SAME_STORY_AIC = 0.5
+_MOST_CROSSED_ROWS = 200_000
+_MOST_SPELLS = 8
+_LEFT_AIC = 5e-3
+_OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
+
+
+def locate(problem: Problem) -> Search:
+    structure, data = problem.basis.structure, problem.data
+    if not structure.groups:
+        start = regress(data.covariates, data.outcome, data.weights)
+        ends = descend(structure, data, finite_coordinates(structure), start[None])
+        return Search(ends, True, 1, 1)
+    rng = np.random.default_rng(0)
+    found = _search_through(problem, data, rng)
+    for _ in range(_MOST_LINEARISATIONS - 1):
+        if data.exact is None or found.best.loss == np.inf:
+            break
+        before, data = data, linearised_at(data, found.best.coefs)
+        if _same_story(before, data, found):
+            break
+        again = _search_through(problem, data, rng, found.minima)
+        if not improves(again.best, found.best, data):
+            break
+        found = again
+    minima = found.minima
+    if minima[0].lowest < CLEAR_OF_WALL and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
+        minima = distinct(minima + _vees_on_all_rows(structure, data, minima[0], rng), data)
+    best = _persevered(data, aligned(data, minima[0], problem.sign_groups, rng))
+    return replace(found, minima=[best, *minima[1:]])
+
+
+def _search_through(
+    problem: Problem, data: WhitenedData, rng: Generator, known: list[Minimum] | None = None
+) -> Search:
+    structure = problem.basis.structure
+    squares = data if data.exact is None else replace(data, exact=None)
+    small, margin = stand_in.binned(squares), 0.0
+    if small is None and (small := stand_in.sampled(squares)) is not None:
+        anchor = _anchor(structure, small, rng)
+        small, margin = stand_in.matched(small, squares, anchor), _SAMPLE_CONTENTION
+    small = small or squares
+    found = search(structure, small)
+    minima = with_groups_flipped(structure, small, found.minima, problem.sign_groups, rng)
+    minima = distinct(minima, small)
+    if small is data:
+        return replace(found, minima=minima)
+    least = minima[0].loss
+    cutoff = least * (1 + margin) + _CONTENTION_AIC * aic_point(least, small)
+    ends = list(known or [])
+    for start in minima[:_MOST_CONTENDERS]:
+        if start.loss <= cutoff:
+            ends.append(_finished(data, start, min((end.loss for end in ends), default=np.inf), rng))
+    ends = distinct(ends, data)
+    return replace(found, minima=ends, proved=certified(structure, data, ends[0]))
+
+
+def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.ndarray:
+    if has_relaxation(structure):
+        return relax(structure, sample, rng)[0].coefs[None]
+    guess = quadratic_guesses(structure, sample, 1, rng)
+    return np.insert(guess, [structure.form.n_inside] * structure.raised, 1.0, axis=1)
+
+
+def _finished(data: WhitenedData, start: Minimum, best: float, rng: Generator) -> Minimum:
+    end = carried_on(data, start, best=best)
+    if end.in_model:
+        return end
+    return ranked(search_model(start.structure, data, [end], rng), data)[0]
+
+
+def _same_story(before: WhitenedData, after: WhitenedData, found: Search) -> bool:
+    """Whether the first working response ranked the minima, and curved, as the new one does."""
+    assert before.weights is not None and after.weights is not None
+    best = found.best
+    spread = before.columns[: before.form.loadings.shape[1]]
+    leverage = np.einsum("ij,ij->j", spread, spread)
+    change = np.abs(after.weights - before.weights) @ leverage / (after.weights @ leverage)
+    gaps = [squares_at(before, m) - m.loss for m in found.minima]
+    return bool(change < 0.05 and np.ptp(gaps) < _SAME_STORY_AIC * aic_point(best.loss, after))
+
+
+def _vees_on_all_rows(
+    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator
+) -> list[Minimum]:
+    """Which gap between rows is best for a V depends on rows that a stand-in lacks."""
+    within = -1e-3 if data.exact is None else 0.1
+    if best.structure.bend_range is not None:
+        return lopsided.better_vees(structure, data, best, within)
+    if structure.bend_range is None:
+        return crossed(structure, data, best, rng, within)
+    return []
+
+
+def _persevered(data: WhitenedData, best: Minimum) -> Minimum:
+    """Carry on a best start that ran out of steps, until it is clear how little is left to gain.
+
+    Where a real and an imaginary axis share a variable, both can grow without end and cancel. No
+    coordinates reach that limit, but what is left of the loss falls as the inverse of their size.
+    """
+    if best.converged or best.loss == np.inf:
+        return best
+    for _ in range(_MOST_SPELLS):
+        end = carried_on(data, best)
+        gained = max(data.n_rows, data.represents) * np.log(best.loss / end.loss)
+        growth = 1 - np.abs(best.coefs).max() / np.abs(end.coefs).max()
+        if not end.in_model or gained < -_LEFT_AIC:
+            break
+        best = end
+        if end.converged or gained <= _LEFT_AIC * max(growth, 0.01):
+            cancelling = np.abs(end.coefs).max() > 10 and _kinds_overlap(end.structure, data)
+            return replace(end, converged=True, cancelling=bool(cancelling and not end.converged))
+    return best
+
+
+def _kinds_overlap(structure: Structure, data: WhitenedData) -> bool:
+    if not structure.mixed:
+        return False
+    columns = data.columns[: sum(structure.widths)]
+    gram, split = columns @ columns.T / data.n_rows, sum(structure.widths[: structure.groups[0].size])
+    parts = gram[:split, :split], gram[split:, split:], gram
+    real, imaginary, both = (int((np.linalg.eigvalsh(part) > _OVERLAP).sum()) for part in parts)
+    return real + imaginary > both

@@ -1,0 +1,119 @@
+"""A model and a family as the optimiser takes them: whitened, and scaled to about 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.families.base import Family
+from mdstats.least_squares import regress
+from mdstats.optimize.linear import fit_columns
+from mdstats.optimize.whitened_data import ScaledFamily, WhitenedData
+from mdstats.predictor.basis import Basis, build_basis
+from mdstats.predictor.parameters import ParameterMap
+from mdstats.predictor.sign_groups import SignGroups, find_sign_groups
+from mdstats.predictor.specification import Specification
+
+_PILOT_ROWS, _SIGNAL_ROWS = 20_000, 1_000
+_PILOT_STEPS, _PILOT_PRECISION = 4, 1e-3
+_STRAIGHT_BEYOND = 2.5  # standard deviations, past which a pilot's curve does not bend
+_FAINTEST_SIGNAL = 0.02  # of the outcome's spread
+_RIDGE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The predictor is ``offset + scale * eta``, for the ``eta`` that is fitted to ``data``."""
+
+    basis: Basis
+    data: WhitenedData
+    offset: float
+    scale: float
+    mean_weight: float
+    sign_groups: list[SignGroups]
+
+    @property
+    def deviance_unit(self) -> float:
+        """The deviance for a loss of 1."""
+        return 2 * self.mean_weight * self.scale**2
+
+    @cached_property
+    def to_parameters(self) -> ParameterMap:
+        return ParameterMap(self.basis, self.offset, self.scale)
+
+
+def prepare(specification: Specification, columns: Sequence[Array], family: Family) -> Problem:
+    basis = build_basis(specification, columns, family.weights, family.counts)
+    structure, whitened = basis.structure, basis.whitened(columns)
+    pilot = None if family.least_squares else _pilot(basis, whitened, family)
+    outcome, weights = family.working(pilot)
+    mean_weight = 1.0 if weights is None else float(weights.mean())
+    weights = None if weights is None else weights / mean_weight
+    offset = 0.0
+    if basis.covariates.spans_constant:
+        offset = float(np.average(outcome, weights=weights))
+        outcome = outcome - offset
+    square = outcome @ (outcome if weights is None else outcome * weights) / len(outcome)
+    scale = float(np.sqrt(square)) or 1.0
+    if structure.raised:
+        inside = whitened[: sum(structure.widths) + 1]
+        scale = max(_signal(inside, outcome, weights), _FAINTEST_SIGNAL * scale)
+    data = WhitenedData(structure.form, whitened, outcome / scale, weights, family.nobs)
+    if not family.least_squares:
+        unit = mean_weight * scale**2
+        data = replace(data, exact=ScaledFamily(family, offset, scale, unit, specification.free_level))
+    return Problem(basis, data, offset, scale, mean_weight, _sign_groups(basis, whitened, family.weights))
+
+
+def _sign_groups(basis: Basis, whitened: Array, weights: Array | None) -> list[SignGroups]:
+    found = []
+    for score, source in enumerate(basis.sources, 1):
+        own, span = source.whitening, basis.structure.column_spans[score - 1]
+        if source.has_dummies and own.size > 1 and own.spans_constant:
+            scaled = None if weights is None else weights / weights.mean()
+            found.append(find_sign_groups(score, whitened[span], scaled, own.forward))
+    return [groups for groups in found if groups is not None]
+
+
+def linearised_at(data: WhitenedData, coefs: Array) -> WhitenedData:
+    """With the working outcome and weights of the exact loss around another point."""
+    exact = data.exact
+    assert exact is not None
+    eta = np.concatenate([eta[0] for *_, eta in data.at_rows(coefs)])
+    outcome, weights = exact.family.working(exact.offset + exact.scale * eta)
+    weights = np.ones(data.n_rows) if weights is None else weights
+    scaled = (outcome - exact.offset) / exact.scale
+    return replace(data, outcome=scaled, weights=weights * (exact.scale**2 / exact.unit))
+
+
+def _pilot(basis: Basis, whitened: Array, family: Family) -> Array:
+    """A rough predictor to linearise the loss around: a regression that bends in each column."""
+    inside, form = sum(basis.structure.widths), basis.structure.form
+    has_level = bool(inside) or basis.covariates.spans_constant
+    first = inside + (basis.specification.free_level or not has_level)
+
+    def design(columns: Array) -> Array:
+        near = columns[:inside].clip(-_STRAIGHT_BEYOND, _STRAIGHT_BEYOND)
+        return np.concatenate([columns[:inside], near * near - 1, columns[first:]])
+
+    n_rows = whitened.shape[1]
+    size = max(_PILOT_ROWS, 50 * (form.n_inside + len(whitened)))
+    if n_rows <= 2 * size:
+        columns = design(whitened)
+        return fit_columns(family, columns, None, _PILOT_PRECISION, _PILOT_STEPS) @ columns
+    rows = np.sort(np.random.default_rng(0).integers(n_rows, size=size))
+    some = design(whitened[:, rows])
+    coefs = fit_columns(family.take(rows), some, None, _PILOT_PRECISION, _PILOT_STEPS)
+    return np.asarray(coefs @ design(whitened))
+
+
+def _signal(inside: Array, outcome: Array, weights: Array | None) -> float:
+    """The spread of what the axes' columns and their squares explain."""
+    some = slice(None, None, len(outcome) // _SIGNAL_ROWS + 1)
+    design = np.concatenate([inside[:, some], np.square(inside[:-1, some])])
+    weights = np.ones(design.shape[1]) if weights is None else weights[some] + _RIDGE
+    explained = regress(design, outcome[some], weights, _RIDGE) @ design
+    explained -= explained @ weights / weights.sum()
+    return float(np.sqrt(explained * explained @ weights / weights.sum()))

@@ -1,0 +1,52 @@
+"""Directions along which a likelihood is flat although they change the predictor.
+
+Either the estimate has run away to fit some rows' outcomes exactly, which is separation, or the
+likelihood never depended on that direction, as Cox's does not on what is constant within strata.
+"""
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.least_squares import cross
+from mdstats.optimize.problem import Problem
+from mdstats.predictor import root
+from mdstats.predictor.fitted import Predictor
+
+_SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
+_HUGE_ERROR = 200.0  # the standard error of the predictor at some row
+_IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
+
+
+def runaway_directions(
+    problem: Problem, predictor: Predictor, curvature: Array | None
+) -> tuple[Array, Array, Array]:
+    """The separated and the ignored directions of the coefficients, and the combinations of the
+    free directions that are not ignored."""
+    data, free = problem.data, predictor.free
+    nothing = free[:, :0], free[:, :0], np.eye(free.shape[1])
+    if data.exact is None or not free.size:
+        return nothing
+    family = data.exact.family
+    if curvature is not None and np.linalg.eigvalsh(curvature)[0] > _SUSPECT * data.n_rows:
+        return nothing
+    if family.separable and family.one_sided() is None:
+        return nothing
+    blocks = list(data.at_rows(predictor.coefs))
+    eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
+    slopes = [
+        root.jacobian(data.form, block.columns, f.gradient, own.value, root.slope(data.form, own.length))[0]
+        for block, f, own, _ in blocks
+    ]
+    columns = free.T @ np.concatenate(slopes, axis=1)
+    weight = 1.0 if family.weights is None or family.counts is not None else family.weights.mean()
+    values, vectors = np.linalg.eigh(family.information(eta, columns) / weight)
+    effects = vectors.T @ columns
+    flat = values * _HUGE_ERROR**2 < np.square(effects).max(axis=1)
+    if not flat.any():
+        return nothing
+    level = np.full_like(eta, np.median(eta))
+    values, turn = np.linalg.eigh(family.information(level, effects[flat]))
+    ignored = values < _IGNORED * np.trace(cross(effects[flat], family.working(level).weights))
+    turned = vectors[:, flat] @ turn
+    others = np.concatenate([vectors[:, ~flat], turned[:, ~ignored]], axis=1)
+    return free @ turned[:, ~ignored], free @ turned[:, ignored], others
