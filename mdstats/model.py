@@ -20,6 +20,7 @@ from mdstats.fit.estimation import estimate
 from mdstats.fit.fitted import Fit
 from mdstats.inference.prediction import means_at
 from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.optimize import Solution
 from mdstats.results import MDVLMResults
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
@@ -130,6 +131,7 @@ class MDVLM(GenericLikelihoodModel):
 
     def _adopt(self, model: BoundModel) -> None:
         self._bound, self.formula = model, model.encoder.formula
+        self._solution: Solution | None = None
         design = model.kept_design
         super().__init__(np.zeros(0) if design is None else design.endog, hasconst=True)
         del self.exog  # built when it is first asked for
@@ -189,16 +191,20 @@ class MDVLM(GenericLikelihoodModel):
             raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
         errors = read_error_model(self._bound, cov_type, cov_kwds, use_t)
         options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
+        start_params = None if start_params is None else self._read(start_params)
         return self._results(estimate(self._bound, errors, start_params, method, options))
 
     def _results(self, fit: Fit, statistics: SummaryStatistics | None = None) -> MDVLMResults:
         results = MDVLMResults(self, fit, statistics)
         self.df_model, self.df_resid = results.df_model, results.df_resid
-        self.k_constant = results.k_constant
+        self.k_constant, self._solution = results.k_constant, fit.solution
         return results
 
     def _read(self, params: Any) -> Array:
-        return likelihood.read_params(self._bound, params)
+        values, fitted = likelihood.read_params(self._bound, params), self._solution
+        if fitted is not None and np.array_equal(values, fitted.limiting_params):
+            return fitted.params  # the limit itself cannot be evaluated
+        return values
 
     def ssr(self, params: Any) -> float:
         """The sum of squares, or deviance, of any parameters; infinite outside the model."""

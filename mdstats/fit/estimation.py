@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from statsmodels.base.model import GenericLikelihoodModel, LikelihoodModel
-from statsmodels.tools.sm_exceptions import ConvergenceWarning
+from statsmodels.tools.sm_exceptions import ConvergenceWarning, PerfectSeparationWarning
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
@@ -50,6 +50,13 @@ def estimate(
         and _aic_gap(model, likelihood.deviance(model, start), solution) < -_CLOSE_AIC
     ):
         solution = _local(model, solution, start, "bfgs", {})
+    elif separated := [model.names[position] for position in solution.edges.separated]:
+        message = (
+            f"separation: {', '.join(separated)} can grow without end, as some rows' outcomes are "
+            "predicted perfectly, so there is no finite estimate; merge or drop rare levels, or "
+            "leave out the term"
+        )
+        warnings.warn(message, PerfectSeparationWarning, stacklevel=3)
     elif not solution.evidence.converged:
         message = "the search stalled, so this fit may not be the optimum; try a simpler formula"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,84 +1,119 @@
-"""Invert a test: the values around an estimate that it does not reject."""
+"""Invert tests: the values around each estimate that its test does not reject.
+
+All the searches advance together, since their restricted fits cost little more as one batch. Each
+runs in an angle, ``value = centre + scale * tan(angle)``, in which infinity is an ordinary place.
+"""
 
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
 from mdstats._typing import Array
 
-_FAR, _FARTHEST = 10.0, 1e5  # standard errors
+_MOST_ROUNDS = 30
+_STRIDE = 2.5  # how many times further from its centre a search may go in one round
+_NARROW = 1e-3  # a bracket this narrow, as a share of its distance, holds a jump
 
 
-def confidence_limit(
-    statistic: Callable[[float], float],
-    step: float,
-    critical: float,
-    room: float = np.inf,
-    far: float = np.inf,
-) -> float:
-    """How far from the estimate ``statistic``, a t value, first reaches ``critical``.
+@dataclass
+class Side:
+    """One end of one interval."""
 
-    ``step`` is a signed standard error. The search stays within ``room``, and gives that if the
-    test does not reject up to there or to ``far``.
-    A statistic of -inf also marks the end of the room; NaN marks a failure.
-    """
-    statistic = cache(statistic)
-    inner, outer, end = 0.0, 0.5 * critical, min(min(room, far) / abs(step), _FARTHEST)
-    barred, unreached = np.inf, float(np.copysign(room, step))
-    while not (value := statistic((outer := min(outer, end)) * step)) >= critical:
-        if np.isfinite(value):
-            # Far out, a profile nears its ceiling at least as fast as the inverse of the distance.
-            rise = value - statistic(inner * step) if inner > _FAR else np.inf
-            if outer >= 2.9 * inner and rise < 0.5 * (critical - value):
-                return unreached
-            growth = 3.0 if outer > _FAR else np.clip(1.02 * critical / max(value, 1e-9), 1.2, 3)
-            inner, outer = outer, outer * float(growth)
+    estimate: float  # may be infinite
+    direction: float
+    step: float  # about a standard error
+    scale: float  # over which the test changes its character
+    end: float  # of the values that the parameter can take
+    first: float | None = None  # the first value to try, if not that of a Wald interval
+
+    def __post_init__(self) -> None:
+        self._centre = self.estimate if np.isfinite(self.estimate) else 0.0
+        self._width = max(self.scale, 10 * self.step)
+        self._origin = self._angle(self.estimate)
+        far = self._centre + self.direction * max(100 * self.scale, 1000 * self.step)
+        self._room = min(self._distance(self.end), self._distance(far))
+        self._inner, self._outer = (0.0, 0.0), (np.inf, np.inf)
+        self._last = self._inner
+        self.limit: float | None = None if self._room > 0 else self.end
+        self._trial = 0.0
+
+    def _angle(self, value: float) -> float:
+        return float(np.arctan((value - self._centre) / self._width))
+
+    def _distance(self, value: float) -> float:
+        return self.direction * (self._angle(value) - self._origin)
+
+    def _value(self, distance: float) -> float:
+        return float(self._centre + self._width * np.tan(self._origin + self.direction * distance))
+
+    def start(self, critical: float) -> None:
+        wald = self.estimate + self.direction * min(critical * self.step, self.scale)
+        self._trial = min(self._distance(wald if self.first is None else self.first), self._room)
+
+    @property
+    def trial(self) -> float:
+        return self._value(self._trial)
+
+    @property
+    def widest(self) -> float:
+        """The limit that is known not to be too near."""
+        return self.end if self._outer[0] == np.inf else self._value(self._outer[0])
+
+    def learn(self, statistic: float, critical: float, precision: float) -> None:
+        """``statistic`` is the t value at the trial, or -inf where there is no such value."""
+        here, before, earlier = self._trial, self._inner, self._last
+        if statistic == -np.inf:
+            self._room = (before[0] + here) / 2
+            self._trial = self._room
+            self.limit = self.end if here - before[0] < 10 * _NARROW * here else None
+            return
+        self._last = here, statistic
+        if statistic < critical:
+            self._inner = self._last
         else:
-            barred, unreached = outer, np.nan if np.isnan(value) else unreached
-        if inner >= end or barred - inner < 1e-2 * max(inner, 1.0):
-            return unreached
-        outer = min(outer, (inner + barred) / 2)
+            self._outer = self._last
+        rise = (statistic - earlier[1]) / ((here - earlier[0]) or np.inf)
+        guess = here + (critical - statistic) / rise if 0 < rise < np.inf else np.inf
+        (near, _), (far, _) = self._inner, self._outer
+        if abs(statistic - critical) < precision:
+            self.limit = self._value(guess if near <= guess <= min(far, self._room) else here)
+        elif far - near < _NARROW * near and self._inner[1] < 0.95 * critical and here == near:
+            # Started from nearby, the fit finds that the rejection came from another valley.
+            self._outer, self._trial = (np.inf, np.inf), min(1.2 * near, self._room)
+        elif far - near < 0.1 * _NARROW * near:
+            self.limit = self._value(far)
+        elif far < np.inf:
+            self._trial = guess if near < guess < far else (near + far) / 2
+        elif here >= self._room or self._levels_off(before, critical):
+            self.limit = self.end
+        else:
+            self._trial = min(guess, self._furthest(), self._room)
 
-    def excess(distance: float) -> float:
-        value = statistic(distance * step) if distance else 0.0
-        miss = float(np.nan_to_num(value, nan=critical, posinf=1e6, neginf=0.0)) - critical
-        return 0.0 if abs(miss) < 1e-6 else miss  # each value costs a fit
+    def _furthest(self) -> float:
+        value = self._value(self._inner[0]) - self._centre
+        if value * self.direction > 0:
+            return self._distance(self._centre + value * _STRIDE + self.direction * self.step)
+        return self._distance(self._centre + value / _STRIDE + self.direction * self.scale / 2)
 
-    return float(brentq(excess, inner, outer, xtol=1e-6, rtol=1e-6)) * step
+    def _levels_off(self, before: tuple[float, float], critical: float) -> bool:
+        """Far out, a profile nears its ceiling at least as fast as the inverse of the distance."""
+        old, new = (self.direction * (self._value(p[0]) - self._centre) for p in (before, self._inner))
+        far = old > max(2 * self.scale, 5 * self.step) and new > 0.95 * _STRIDE * old
+        return far and self._inner[1] - before[1] < 0.5 * (critical - self._inner[1])
 
 
-class WarmStarts:
-    """Starts each restricted fit on the line through the two nearest on its side."""
-
-    def __init__(
-        self,
-        start: Array,
-        solve: Callable[[float, Array], tuple[float, Array]],
-        stride: Callable[[float], float] = lambda change: np.inf,
-    ) -> None:
-        """``stride`` is how far the path can be followed in one fit, from a given change."""
-        self._solve, self._stride, self._points = solve, stride, {0.0: start}
-
-    def loss(self, change: float) -> float:
-        near = min((c for c in self._points if c * change >= 0), key=lambda c: abs(c - change))
-        while abs(change - near) > (stride := self._stride(near)):
-            near += np.copysign(stride, change - near)
-            if not np.isfinite(loss := self._fit(near)):
-                return loss
-        return self._fit(change)
-
-    def _fit(self, change: float) -> float:
-        known = [other for other in self._points if other * change >= 0]
-        near, *others = sorted(known, key=lambda other: abs(other - change))
-        starts = [self._points[near]]
-        if others and abs(change - near) <= 1.5 * abs(others[0] - near):
-            slope = (self._points[others[0]] - starts[0]) / (others[0] - near)
-            starts.insert(0, starts[0] + slope * (change - near))
-        for start in starts:
-            loss, point = self._solve(change, start)
-            if np.isfinite(loss):
-                self._points[change] = point
-                break
-        return loss
+def confidence_limits(
+    sides: list[Side], statistic: Callable[[Array, Array], Array], critical: float, precision: float
+) -> Array:
+    """``statistic(indices, values)`` gives the t values of some of the ``sides``."""
+    for side in sides:
+        side.start(critical)
+    for _ in range(_MOST_ROUNDS):
+        active = [index for index, side in enumerate(sides) if side.limit is None]
+        if not active:
+            break
+        values = statistic(np.array(active), np.array([sides[index].trial for index in active]))
+        for index, value in zip(active, values.tolist(), strict=True):
+            sides[index].learn(np.inf if np.isnan(value) else value, critical, precision)
+    return np.array([side.widest if side.limit is None else side.limit for side in sides])

@@ -1,99 +1,117 @@
 """Profile likelihoods of single parameters."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, inverse
 from mdstats.fit.fitted import Fit
-from mdstats.inference.inversion import WarmStarts, confidence_limit
-from mdstats.optimize.restricted import ChartProfile, NaturalProfile, natural_profile
+from mdstats.inference.inversion import Side, confidence_limits
+from mdstats.optimize import Paths, covariate_paths, paper_paths
+from mdstats.predictor.edges import UNIDENTIFIED
 
-_LONG = 30.0
-
-
-def variance_ratio(fit: Fit, gradient: np.ndarray) -> float:
-    """Of the fit's covariance type to the likelihood's own, for an estimate with this gradient."""
-    if not fit.errors.robust:
-        return 1.0
-    plain = fit.scale * gradient @ inverse(fit.solution.curvature) @ gradient
-    return float(gradient @ fit.cov @ gradient / plain) if plain > 0 else 1.0
+EXACTLY, CLOSELY = 1e-4, 2e-2  # how near the critical value a limit's t value must be
 
 
-def signed_root(fit: Fit, ssr: float, ratio: float) -> float:
-    """The t value of a restricted fit, as R's ``profile.nls`` has it."""
-    return float(np.sqrt(np.maximum(ssr - fit.solution.deviance, 0.0) / (fit.scale * ratio)))
+def variance_ratios(fit: Fit, gradients: Array, cov: Array) -> Array:
+    """Of ``cov`` to the likelihood's own covariance, for estimates with these gradients. One with
+    none, as on an edge, gets the mean over all directions."""
+    information = fit.solution.curvature
+    if information is None:
+        eta, jacobian = fit.predictor.gradient(fit.model.design.columns)
+        information = fit.model.family.information(eta, jacobian)
+    plain, own = (((gradients @ c) * gradients).sum(axis=1) for c in (inverse(information), cov))
+    mean = np.trace(cov @ information) / max(len(cov), 1)
+    ratios = np.divide(own, plain, out=np.full(len(own), mean), where=plain > 0) / fit.scale
+    return np.where(ratios > 0, ratios, 1.0)
 
 
-def _profile(
-    fit: Fit, position: int, accepted: float = 0.0
-) -> tuple[Callable[[float], float], float]:
-    """The t value as a function of the change in a parameter, and a standard error to step by.
+def curve_positions(fit: Fit) -> Array:
+    """The parameters that shape the curve: the axes', and those outside that trade off with them."""
+    layout, spans = fit.model.layout, fit.model.specification.spans
+    inside = {name for axis in layout.axes for term in axis.terms for name in term.variables}
+    first = spans[-1].start + layout.covariates.intercept
+    positions = list(range(first if layout.axes else 0))
+    for term in layout.covariates.terms:
+        if inside.intersection(term.variables):
+            positions += range(first + term.start, first + term.stop)
+    return np.array(positions, dtype=int)
 
-    A value under ``accepted`` may be overstated, which saves time where only a limit is wanted.
+
+class Profiles:
+    """Of the parameters at ``positions``: two paths each, one down and one up.
+
+    The deviance is scaled to match ``cov`` where that is not the likelihood's own covariance.
     """
-    model, solution = fit.model, fit.solution
-    problem, ratio = model.problem, variance_ratio(fit, solution.sensitivity[position])
-    profile: ChartProfile | NaturalProfile
-    # The paper's own parameters follow a slope through 0, but cannot hold a limit.
-    if solution.edges.status == "limit" or position >= model.specification.spans[-1].start:
-        scale = fit.optimum.scale
-        profile = ChartProfile(problem, fit.optimum, position)
-    else:
-        scale, profile = 1.0, natural_profile(model.in_paper_terms, solution.params, position)
 
-    def stride(change: float) -> float:
-        return float(0.4 * abs(solution.params[position] + change) + 0.2 * solution.units[position])
+    def __init__(self, fit: Fit, positions: Array, ratios: Array, quick: bool) -> None:
+        self.fit, self.positions = fit, np.repeat(positions, 2)
+        self._variances = np.repeat(fit.scale * ratios, 2)
+        known = fit.model.problem, fit.solution, fit.optimum.best, self.positions
+        self._paths: Paths
+        if np.isin(positions, curve_positions(fit)).all():
+            self._paths = paper_paths(*known, quick)
+        else:
+            self._paths = covariate_paths(*known)
 
-    unit = problem.ssr_unit * scale**2
-    low = (solution.deviance + accepted**2 * fit.scale * ratio) / unit
-    starts = WarmStarts(profile.start, partial(profile.least_loss, low=low), stride)
-    return lambda change: signed_root(fit, unit * starts.loss(change), ratio), fit.bse[position]
+    def statistic(self, critical: float) -> Callable[[Array, Array], Array]:
+        def t_values(paths: Array, values: Array) -> Array:
+            variances = self._variances[paths]
+            return np.sqrt(self._paths.excess(paths, values, critical**2 * variances) / variances)
+
+        return t_values
+
+    def limits(self, critical: float, precision: float) -> Array:
+        """(parameters, 2)."""
+        sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
+        return confidence_limits(sides, self.statistic(critical), critical, precision).reshape(-1, 2)
+
+    def _side(self, position: int, direction: float) -> Side:
+        fit, specification = self.fit, self.fit.model.specification
+        estimate, unit = fit.solution.limiting_params[position], fit.solution.units[position]
+        low, high = -np.inf, np.inf
+        if position in range(specification.spans[-2].start, specification.spans[-2].stop):
+            low, high = -1.0, 1.0
+        elif any(position in group for group in specification.constant_positions.values()):
+            low = 0.0
+        step = fit.bse[position]
+        if not step > 0:
+            step = unit * min(np.sqrt(fit.scale / fit.model.totals.nobs) / fit.predictor.scale, 1.0)
+        first = None
+        if np.isinf(estimate):
+            step, first = unit / 10, np.copysign(5 * unit, estimate)
+        scale = unit if np.isinf(estimate) else max(unit, abs(estimate) / 2)
+        return Side(estimate, direction, step, scale, low if direction < 0 else high, first)
 
 
-def _room(fit: Fit, position: int) -> tuple[float, float]:
-    """How far down and up a parameter can go."""
-    specification, value = fit.model.specification, fit.solution.params[position]
-    if position in range(specification.spans[-2].start, specification.spans[-2].stop):
-        return 1 + value, 1 - value
-    if any(position in group for group in specification.constant_positions.values()):
-        return value, np.inf
-    return np.inf, np.inf
+def has_profile(fit: Fit) -> Array:
+    """All but the parameters that no data could identify, and those of an exact fit."""
+    solution = fit.solution
+    loose = np.array(solution.marks, dtype=object) == UNIDENTIFIED
+    loose &= solution.rank < len(solution.params)
+    loose[list(solution.edges.separated)] = True
+    return np.asarray(~loose & (fit.scale > 0 and not fit.exact))
+
+
+def own_ratios(fit: Fit, positions: Array) -> Array:
+    if not fit.errors.robust:
+        return np.ones(len(positions))
+    return variance_ratios(fit, fit.solution.sensitivity[positions], fit.cov)
 
 
 @one_thread()
-def profile_intervals(fit: Fit, alpha: float) -> np.ndarray:
+def profile_intervals(fit: Fit, alpha: float) -> Array:
     critical = critical_value(alpha, fit.df_tests)
-    params = fit.solution.params
-    intervals = np.where(fit.regular, params, np.nan)[:, None].repeat(2, axis=1)
-    for position in np.flatnonzero((fit.bse > 0) & (not fit.exact)).tolist():
-        statistic, step = _profile(fit, position, 0.95 * critical)
-        intervals[position] += [
-            _limit(fit, position, statistic, side * step, critical) for side in (-1, 1)
-        ]
-        # Negating an axis changes nothing, so a slope that can reach 0 has a symmetric interval.
-        inner = int(params[position] < 0)
-        on_axis = position < fit.model.specification.spans[-2].start
-        if (
-            on_axis
-            and np.isnan(intervals[position, inner])
-            and statistic(-0.95 * params[position]) < critical
-        ):
-            intervals[position, inner] = -intervals[position, 1 - inner]
+    intervals = np.where(fit.regular, fit.solution.params, np.nan)[:, None].repeat(2, axis=1)
+    positions = np.flatnonzero(has_profile(fit))
+    on_curve = np.isin(positions, curve_positions(fit))
+    for part in (positions[on_curve], positions[~on_curve]):
+        for batch in np.array_split(part, len(part) // 16 + 1) if len(part) else ():
+            intervals[batch] = Profiles(fit, batch, own_ratios(fit, batch), False).limits(critical, EXACTLY)
     return intervals
-
-
-def _limit(
-    fit: Fit, position: int, statistic: Callable[[float], float], step: float, critical: float
-) -> float:
-    value, far = fit.solution.params[position], np.inf
-    if position < fit.model.specification.spans[-2].start:
-        # An axis this long is within a thousandth of its limit, so the profile rises no further.
-        far = max(_LONG * fit.solution.units[position], 1.5 * abs(value)) - np.sign(step) * value
-    return confidence_limit(statistic, step, critical, _room(fit, position)[int(step > 0)], far)
 
 
 @one_thread()
@@ -101,15 +119,14 @@ def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) ->
     """The signed t value at values around a parameter's estimate, out past its interval."""
     if name not in fit.model.names:
         raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(fit.model.names)}")
-    position = fit.model.names.index(name)
-    if not fit.bse[position] > 0 or fit.exact:
+    position = np.array([fit.model.names.index(name)])
+    estimate, error = fit.solution.params[position[0]], fit.bse[position[0]]
+    if not error > 0 or fit.exact:
         raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
-    statistic, step = _profile(fit, position)
-    critical, found = critical_value(alpha / 5, fit.df_tests), {0.0: 0.0}
-    for sign in (-1, 1):
-        reach = np.fmin(abs(_limit(fit, position, statistic, sign * step, critical)), 12 * step)
-        for change in sign * np.linspace(0, reach, points + 1)[1:]:
-            found[change] = sign * statistic(change)
-    changes = np.array(sorted(found))
-    values = fit.solution.params[position] + changes
-    return pd.DataFrame({name: values, "t": [found[change] for change in changes]})
+    profiles = Profiles(fit, position, own_ratios(fit, position), True)
+    critical = critical_value(alpha / 5, fit.df_tests)
+    reach = (profiles.limits(critical, CLOSELY)[0] - estimate).clip(-12 * error, 12 * error)
+    values = estimate + np.outer(np.linspace(0, 1, points + 1)[1:], reach)
+    sizes = profiles.statistic(critical)(np.tile([0, 1], points), values.ravel()).reshape(-1, 2)
+    columns = {name: [estimate, *values.ravel()], "t": [0.0, *(sizes * [-1, 1]).ravel()]}
+    return pd.DataFrame(columns).sort_values(name, ignore_index=True)

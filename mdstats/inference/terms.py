@@ -80,6 +80,11 @@ def _table(tests: dict[str, Joint], use_f: bool) -> TermTests:
     return TermTests(None, "F" if use_f else "chi2", None, table=table)
 
 
+def axis_test(fit: Fit, index: int) -> Joint:
+    """Whether an axis's columns matter at all."""
+    return _score(fit, index, slice(None))
+
+
 def _wald(fit: Fit, positions: np.ndarray) -> Joint:
     cov = fit.cov_params[positions][:, positions]
     return Joint(*joint_statistic(fit.solution.params[positions], cov), fit.df_tests, "Wald")

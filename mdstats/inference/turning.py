@@ -1,9 +1,4 @@
-"""Turning points, with intervals that stay valid when the curvature is weak.
-
-The interval holds each value at which "the curve is level here" is not rejected. Under the root
-that is a profile likelihood, scaled by the ratio of variances for robust errors. For a variable
-that is also a covariate it is Fieller's test. Neither divides by the curvature.
-"""
+"""Turning points of the fitted curve."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +11,7 @@ from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
+from mdstats.inference.level_interval import level_interval
 from mdstats.inference.inversion import WarmStarts, confidence_limit
 from mdstats.inference.profile import signed_root, variance_ratio
 from mdstats.inference.reference import only_extremes
@@ -89,7 +85,7 @@ def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: floa
     estimate, kind = _deepest(curve, turns)
     others = tuple(point for point, _ in turns if point != estimate)
     inside = curve.low <= estimate <= curve.high
-    interval = (estimate, estimate) if fit.exact else _interval(curve, estimate, alpha)
+    interval = (estimate, estimate) if fit.exact else level_interval(curve, estimate, alpha)
     return TurningPoint(name, estimate, interval, kind, inside, shape, alpha, others)
 
 
@@ -112,45 +108,3 @@ def _deepest(curve: Curve, turns: list[tuple[float, str]]) -> tuple[float, str]:
     return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
 
 
-def _interval(curve: Curve, estimate: float, alpha: float) -> tuple[float, float]:
-    fit, span = curve.fit, curve.high - curve.low
-    critical = critical_value(alpha, fit.df_tests)
-    test = _profile_test(curve, estimate) if curve.under_root else _fieller_test(curve, estimate)
-
-    def statistic(change: float) -> float:
-        return test(change) if curve.is_defined(estimate + change) else -np.inf
-
-    # A rough standard error, from the slope's own a little way towards the middle of the data.
-    nudge = np.copysign(1e-3 * span, (curve.low + curve.high) / 2 - estimate)
-    step = abs(nudge) / max(_fieller_test(curve, estimate)(nudge), 1e-3)
-    low, high = (confidence_limit(statistic, side * step, critical) for side in (-1, 1))
-    return estimate + low, estimate + high
-
-
-def _fieller_test(curve: Curve, estimate: float) -> Callable[[float], float]:
-    def statistic(change: float) -> float:
-        slope, gradient = curve.slope(np.array([estimate + change]))
-        variance = gradient[:, 0] @ curve.fit.cov @ gradient[:, 0]
-        return float(abs(slope[0]) / np.sqrt(variance)) if variance > 0 else -np.inf
-
-    return statistic
-
-
-def _profile_test(curve: Curve, estimate: float) -> Callable[[float], float]:
-    fit, found, problem = curve.fit, curve.fit.optimum, curve.fit.model.problem
-
-    def solve(change: float, theta: Array) -> tuple[float, Array]:
-        low, high, _ = curve.around(np.array([estimate + change]))
-        probe = np.concatenate([problem.basis.whitened(low), problem.basis.whitened(high)], axis=1)
-        return with_equal_radicand(found.data, found.best, probe, theta)
-
-    starts = WarmStarts(found.best.theta, solve)
-    unit = problem.ssr_unit * found.scale**2
-
-    def statistic(change: float) -> float:
-        ratio = 1.0
-        if fit.errors.robust:
-            ratio = variance_ratio(fit, curve.slope(np.array([estimate + change]))[1][:, 0])
-        return signed_root(fit, unit * starts.loss(change), ratio)
-
-    return statistic

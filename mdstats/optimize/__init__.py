@@ -1,17 +1,22 @@
 """The optimiser's door: arrays and a family in, a frozen solution out. See ``search``."""
 
 from mdstats.optimize.given_point import solution_at
-from mdstats.optimize.minima import Search
-from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.linear import fit_columns
+from mdstats.optimize.minima import Search
 from mdstats.optimize.paper_coordinates import PaperModel, paper_model
+from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
+from mdstats.optimize.restricted import Paths, covariate_paths, level_paths, paper_paths
 from mdstats.optimize.solution import Evidence, Solution, solve, widened
 
 __all__ = [
     "Evidence",
     "PaperModel",
+    "Paths",
     "Problem",
+    "covariate_paths",
+    "level_paths",
+    "paper_paths",
     "Search",
     "Solution",
     "fit_columns",

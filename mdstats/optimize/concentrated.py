@@ -24,7 +24,9 @@ class Concentrated(ScoreObjective):
 
     whole: WhitenedData
 
-    def sums(self, data: WhitenedData, summed: Array, members: Array, softness: Array | None) -> Sums:
+    def sums(
+        self, data: WhitenedData, summed: Array, members: Array, softness: Array | None
+    ) -> Sums:
         form, whole = data.form, self.whole
         f, gradient = quadratic.evaluate(form, summed, data.columns, data.products)
         if softness is not None and not self.walled:
@@ -32,7 +34,9 @@ class Concentrated(ScoreObjective):
         own = root.evaluate(form, summed, f, np.inf)
         rest = data.outcome - self._best_coefs(own) @ whole.covariates
         sums = super().sums(replace(data, outcome=rest), summed, np.arange(len(rest)), softness)
-        jacobian = root.jacobian(form, data.columns, gradient, own.value, root.slope(form, own.length))
+        jacobian = root.jacobian(
+            form, data.columns, gradient, own.value, root.slope(form, own.length)
+        )
         shared = cross(jacobian, data.weights, whole.covariates) @ whole.to_orthonormal.T
         return sums._replace(hessian=sums.hessian - cross(shared, None))
 
@@ -40,11 +44,15 @@ class Concentrated(ScoreObjective):
         """The points with their covariates' coefficients."""
         form, coefs = self.data.form, self.coefficients(theta)
         f = quadratic.evaluate(form, coefs, self.data.columns).value
-        return np.concatenate([theta, self._best_coefs(root.evaluate(form, coefs, f, np.inf))], axis=1)
+        return np.concatenate(
+            [theta, self._best_coefs(root.evaluate(form, coefs, f, np.inf))], axis=1
+        )
 
     def _best_coefs(self, own: root.Root) -> Array:
         whole = self.whole
-        moments = cross(whole.outcome - whole.form.sign * own.value, whole.weights, whole.covariates)
+        moments = cross(
+            whole.outcome - whole.form.sign * own.value, whole.weights, whole.covariates
+        )
         return np.asarray(moments @ whole.to_orthonormal.T @ whole.to_orthonormal)
 
 

@@ -9,7 +9,6 @@ from mdstats.optimize.paper_coordinates import PaperModel, leading_axes
 from mdstats.optimize.solution import MOVES, Evidence, Solution
 from mdstats.optimize.tangent import split_directions
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED, Edges
-from mdstats.predictor.parameters import ParameterMap
 
 
 def solution_at(
@@ -23,7 +22,13 @@ def solution_at(
     if len(set(best.marks)) == 1:
         params = problem.to_parameters.read(_score_coefs(model, params)[None]).params[0]
     coefs, moves = model.coefs(params), model.backward[:, model.forward.any(axis=1)]
-    kept, dropped = split_directions(model.data.form, model.data.columns, coefs, model.forward @ moves, problem.basis.specification.free_level)
+    kept, dropped = split_directions(
+        model.data.form,
+        model.data.columns,
+        coefs,
+        model.forward @ moves,
+        problem.basis.specification.free_level,
+    )
     directions = moves @ kept
     loose = np.abs(moves @ dropped).max(axis=1, initial=0.0) > MOVES * best.units
     loose |= np.array(best.marks) == UNIDENTIFIED
@@ -54,4 +59,6 @@ def _score_coefs(model: PaperModel, params: Array) -> Array:
         in_scores[score, score + 1] = slopes[0] if len(slopes) == 1 else 1.0
         directions += slopes.tolist() if len(slopes) > 1 else []
     entries = (in_scores.T @ form.matrix(coefs) @ in_scores)[tuple(basis.structure.form.pairs)]
-    return np.concatenate([entries, directions, [1.0] * basis.structure.raised, coefs[form.n_inside :]])
+    return np.concatenate(
+        [entries, directions, [1.0] * basis.structure.raised, coefs[form.n_inside :]]
+    )

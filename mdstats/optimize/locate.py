@@ -89,7 +89,9 @@ def _search_through(
     ends = list(known or [])
     for start in minima[:_MOST_CONTENDERS]:
         if start.loss <= cutoff:
-            ends.append(_finished(data, start, min((end.loss for end in ends), default=np.inf), rng))
+            ends.append(
+                _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
+            )
     ends = distinct(ends, data)
     return replace(found, minima=ends, proved=certified(structure, data, ends[0]))
 
@@ -156,7 +158,10 @@ def _kinds_overlap(structure: Structure, data: WhitenedData) -> bool:
     if not structure.mixed:
         return False
     columns = data.columns[: sum(structure.widths)]
-    gram, split = columns @ columns.T / data.n_rows, sum(structure.widths[: structure.groups[0].size])
+    gram, split = (
+        columns @ columns.T / data.n_rows,
+        sum(structure.widths[: structure.groups[0].size]),
+    )
     parts = gram[:split, :split], gram[split:, split:], gram
     real, imaginary, both = (int((np.linalg.eigvalsh(part) > _OVERLAP).sum()) for part in parts)
     return real + imaginary > both

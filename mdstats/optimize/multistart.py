@@ -68,7 +68,9 @@ def search_model(
             sources = _sources(structure, data, relaxed, count, rng)
             theta = fresh_starts(structure, data, system, sources, rng, number * count)
             steps = _DRIFTING if own[0].raised and not system.raised else 200
-            ends = descend(structure, data, system, theta, best=best, enough=enough, iterations=steps)
+            ends = descend(
+                structure, data, system, theta, best=best, enough=enough, iterations=steps
+            )
             found += ends + on_face(structure, data, ranked(ends, data)[0])
             best = min(best, *(minimum.loss for minimum in found))
             if best <= enough:

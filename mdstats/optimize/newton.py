@@ -81,7 +81,12 @@ def minimise(
     count, n_rows = len(theta), objective.data.n_rows
     free = np.ones_like(theta) if held is None else np.broadcast_to(~held, theta.shape) * 1.0
     batch = _Batch(
-        np.arange(count), theta, free, np.full(count, 0.5), np.zeros(count, bool), np.zeros(count) + softness
+        np.arange(count),
+        theta,
+        free,
+        np.full(count, 0.5),
+        np.zeros(count, bool),
+        np.zeros(count) + softness,
     )
     local = objective(theta, batch.members, batch.softness)
     found = Ends(

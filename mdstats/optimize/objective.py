@@ -86,7 +86,9 @@ class Objective:
             return values[:, : form.n_pairs + form.raised]
         return values[:, [*range(form.n_pairs), form.n_inside]]
 
-    def sums(self, data: WhitenedData, summed: Array, members: Array, softness: Array | None) -> Sums:
+    def sums(
+        self, data: WhitenedData, summed: Array, members: Array, softness: Array | None
+    ) -> Sums:
         if self.walled:
             return accumulate(data, summed, members, barrier=softness)
         return accumulate(data, summed, members, lift=softness)

@@ -82,7 +82,9 @@ def paper_model(problem: Problem) -> PaperModel:
         shift[len(pairs) + len(free)] = -problem.offset / problem.scale
     own = problem.data.form
     loadings = np.zeros((len(axes), own.loadings.shape[1]))
-    form = Form(index_pairs(pairs), loadings, index_pairs(free), own.first_covariate, False, own.sign)
+    form = Form(
+        index_pairs(pairs), loadings, index_pairs(free), own.first_covariate, False, own.sign
+    )
     return PaperModel(
         problem,
         replace(problem.data, form=form),

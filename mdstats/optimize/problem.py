@@ -63,8 +63,12 @@ def prepare(specification: Specification, columns: Sequence[Array], family: Fami
     data = WhitenedData(structure.form, whitened, outcome / scale, weights, family.nobs)
     if not family.least_squares:
         unit = mean_weight * scale**2
-        data = replace(data, exact=ScaledFamily(family, offset, scale, unit, specification.free_level))
-    return Problem(basis, data, offset, scale, mean_weight, _sign_groups(basis, whitened, family.weights))
+        data = replace(
+            data, exact=ScaledFamily(family, offset, scale, unit, specification.free_level)
+        )
+    return Problem(
+        basis, data, offset, scale, mean_weight, _sign_groups(basis, whitened, family.weights)
+    )
 
 
 def _sign_groups(basis: Basis, whitened: Array, weights: Array | None) -> list[SignGroups]:

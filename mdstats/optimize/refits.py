@@ -66,7 +66,9 @@ def _warm(
         softness=1e-3 * (start.lowest < NEAR_WALL and not structure.mixed),
     )
     coefs, valid = objective.coefficients(ends.theta), ends.converged.copy()
-    if not structure.groups or not (system.linear or system is coordinates.relaxed_coordinates(structure)):
+    if not structure.groups or not (
+        system.linear or system is coordinates.relaxed_coordinates(structure)
+    ):
         return coefs, ends.loss, valid
     matrices, k = root.normalised(data.form, coefs)
     curvatures = matrices[:, 1:, 1:] / k[:, None, None]

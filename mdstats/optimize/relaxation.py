@@ -24,7 +24,9 @@ def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Mini
         return descend(structure, data, system, theta, best=best)
 
     # At any one height of the root the problem is as convex as without an outer intercept.
-    found = run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
+    found = (
+        run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
+    )
     if not found or not _plainly_convex(structure, data, ranked(found, data)[0]):
         count = round_size(structure)
         found += in_rounds(lambda number, best: run(count, number * count, best), data)
@@ -37,7 +39,10 @@ def _plainly_convex(structure: Structure, data: WhitenedData, minimum: Minimum) 
     covariates, rest = data.covariates, data.outcome
     if len(covariates):
         rest = rest - minimum.plain[form.n_inside :] @ covariates
-        inside, others = data.columns[: form.first_covariate], covariates[structure.outer_intercept :]
+        inside, others = (
+            data.columns[: form.first_covariate],
+            covariates[structure.outer_intercept :],
+        )
         weighted = others if data.weights is None else others * data.weights
         if np.square(weighted @ inside.T / data.n_rows).sum(axis=0).max() > _IMITATED:
             return False

@@ -1,233 +1,242 @@
-"""Least squares with one more restriction, as profile likelihoods need.
+"""The least deviance under one more restriction, for a batch of restrictions, as profiles need.
 
 A restriction is held by a stiff quadratic penalty, which Newton's bend can follow. Adding the
-multiplier's term to the loss leaves an error of second order.
+multiplier's term to the loss leaves an error of second order. Each path is one restriction moved
+step by step away from the optimum, and each fit on it starts from the nearest one before.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.optimize.intercept import Scaled
+from mdstats.optimize import stand_in
 from mdstats.optimize.minima import Minimum, tolerance
 from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import Local, Objective, ScoreObjective
-from mdstats.optimize.paper_coordinates import PaperModel
-from mdstats.optimize.solution import Problem, converter, with_entries
+from mdstats.optimize.paper_coordinates import paper_model
+from mdstats.optimize.problem import Problem, linearised_at
+from mdstats.optimize.solution import Solution
+from mdstats.optimize.starts import made_feasible
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import quadratic
-from mdstats.predictor.coordinates import Polynomial
-from mdstats.predictor.limits import settle
+from mdstats.predictor.polynomial import Polynomial
 
 _STIFFNESS = 1e4  # per row, for a restriction of unit length
-_RELINEARISATIONS, _MOST_SPELLS = 12, 4
+_PRECISION, _STEPS, _MOST_SPELLS = 1e-9, 25, 4
+_MANY_ROWS = 10_000
+_JITTER = 1e-10  # lets a singular correlation matrix be factored
 
 
 @dataclass(frozen=True, eq=False)
 class _Restricted(Objective):
-    """The misses follow the working coefficients, so that the bend corrects for them too."""
+    """``rows @ coefs + f(probe) @ signs = targets``, each as stiff as a member has it.
 
-    stiffness: float
+    Those values follow the summed coefficients, so that the bend corrects for them too.
+    """
+
+    rows: Array
+    targets: Array  # (members, restrictions)
+    stiffness: Array
+    probe: tuple[Array, Array] | None = None  # whitened rows, and their (rows, restrictions) signs
+
     restricted = True
 
-    def miss(self, theta: Array) -> Array:
-        return self._miss(self.coefficients(theta))[0]
+    def values(self, coefs: Array) -> tuple[Array, Array]:
+        """(members, restrictions), and their derivatives in the coefficients."""
+        if self.probe is None:
+            return coefs @ self.rows.T, self.rows
+        f, gradient = quadratic.evaluate(self.data.form, coefs, self.probe[0])
+        slopes = np.zeros((len(coefs), *self.rows.shape))
+        slopes[:, :, : self.data.form.n_inside] = (gradient @ self.probe[1]).swapaxes(-1, -2)
+        return f @ self.probe[1], slopes
 
-    def _miss(self, coefs: Array) -> tuple[Array, Array]:
-        """(1, restrictions), and its derivative in the coefficients."""
-        raise NotImplementedError
+    def summed(self, theta: Array) -> Array:
+        own = self.values(self.coefficients(theta))[0]
+        return np.concatenate([super().summed(theta), own], axis=1)
 
-    def _miss_curvature(self, coefs: Array, pull: Array) -> Array:
-        return np.zeros((1, coefs.shape[1], coefs.shape[1]))
-
-    def working(self, theta: Array) -> Array:
-        return np.concatenate([super().working(theta), self.miss(theta)], axis=1)
+    def lowest(self, summed: Array, members: Array | None = None, before: Array | None = None) -> Array:
+        own = slice(-len(self.rows))
+        return super().lowest(summed[:, own], members, None if before is None else before[:, own])
 
     def __call__(self, theta: Array, members: Array, softness: Array) -> Local:
         local, coefs = super().__call__(theta, members, softness), self.coefficients(theta)
-        (miss, slope), inner = self._miss(coefs), self.jacobian(theta)
-        jacobian, pull, size = slope @ inner, self.stiffness * miss, self.polynomial.size
-        stiffness = self.stiffness * jacobian.swapaxes(1, 2)
-        hessian = local.hessian + stiffness @ jacobian
-        hessian += inner.swapaxes(1, 2) @ self._miss_curvature(coefs, pull) @ inner
-        entries = (pull @ slope)[:, : self.data.form.n_pairs]
+        (values, slopes), inner = self.values(coefs), self.jacobian(theta)
+        misses, jacobian = values - self.targets[members], slopes @ inner
+        pulls = (self.stiffness[members] * misses)[:, None, :]
+        stiffness = jacobian.swapaxes(1, 2) * self.stiffness[members, None, :]
+        hessian, size = local.hessian + stiffness @ jacobian, self.polynomial.size
+        entries = self.entries_of((pulls @ slopes)[:, 0])
         hessian[:, :size, :size] += self.polynomial.expand(theta).curvature(entries)
+        if self.probe is not None:
+            form, (columns, signs) = self.data.form, self.probe
+            first, inside = pulls[:, 0] @ signs.T, inner[:, : form.n_inside]
+            gradient = quadratic.evaluate(form, coefs, columns).gradient
+            bend = quadratic.inside_derivatives(form, coefs, columns, gradient, first, 0 * first)[1]
+            hessian += inside.swapaxes(1, 2) @ bend @ inside
         return local._replace(
-            value=local.value + 0.5 * (pull * miss).sum(axis=1),
-            gradient=local.gradient + pull @ jacobian[0],
+            value=local.value + 0.5 * (pulls[:, 0] * misses).sum(axis=1),
+            gradient=local.gradient + (pulls @ jacobian)[:, 0],
             hessian=hessian,
-            working=np.concatenate([local.summed, miss], axis=1),
+            summed=np.concatenate([local.summed, values], axis=1),
             jacobian=np.concatenate([local.jacobian, jacobian], axis=1),
             stiffness=np.concatenate([local.stiffness, stiffness], axis=2),
         )
 
 
 @dataclass(frozen=True, eq=False)
-class _Linear(_Restricted):
-    """``rows @ coefs = targets``."""
-
-    rows: Array
-    targets: Array
-
-    def _miss(self, coefs: Array) -> tuple[Array, Array]:
-        return coefs @ self.rows.T - self.targets, self.rows
+class _RestrictedScores(_Restricted, ScoreObjective):
+    """In the optimiser's own coordinates."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Level(_Restricted, ScoreObjective):
-    """``f(probe) @ signs = 0``."""
+class Paths:
+    """``objective(paths, values, theta)`` restricts each of the ``paths`` to its value."""
 
-    probe: Array
-    signs: Array
+    def __init__(
+        self,
+        objective: Callable[[Array, Array, Array], _Restricted],
+        start: Array,
+        held: Array | None,
+        least: float,
+        unit: float,
+    ) -> None:
+        self._objective, self._start, self._held = objective, start, held
+        self._least, self._unit = least, unit
+        self._points: dict[int, list[tuple[bool, float, Array]]] = {}
 
-    def _miss(self, coefs: Array) -> tuple[Array, Array]:
-        f, gradient = quadratic.evaluate(self.data.form, coefs, self.probe)
-        slope = np.zeros_like(coefs)
-        slope[:, : self.data.form.n_inside] = gradient @ self.signs
-        return (f @ self.signs)[:, None], slope
-
-    def _miss_curvature(self, coefs: Array, pull: Array) -> Array:
-        form, first = self.data.form, pull * self.signs
-        gradient = quadratic.evaluate(form, coefs, self.probe).gradient
-        inside = quadratic.inside_derivatives(form, coefs, self.probe, gradient, first, 0 * first)[1]
-        outside = (0, coefs.shape[1] - form.n_inside)
-        return np.pad(inside, ((0, 0), outside, outside))
-
-
-def _least_loss(
-    objective: _Restricted, theta: Array, held: Array | None, low: float = 0.0
-) -> tuple[float, Array]:
-    """NaN if the loss is still falling, since too high a loss would make an interval too short.
-
-    A loss under ``low`` is too small to reject, and need not be the least.
-    """
-    before = np.inf
-    for _ in range(_MOST_SPELLS):
-        found = minimise(objective, theta[None], held=held, precision=1e-10, iterations=50)
-        correction = objective.stiffness * np.square(objective.miss(found.theta)).sum()
-        loss, theta = float(found.loss[0] + correction), found.theta[0]
-        settled = found.converged[0] or not before - loss > 5 * tolerance(loss, objective.data)
-        if settled or loss < low:
-            return loss, theta
-        before = loss
-    return np.nan, theta
-
-
-def with_equal_radicand(
-    data: WhitenedData, best: Minimum, probe: Array, theta: Array
-) -> tuple[float, Array]:
-    """The least loss with ``f`` the same at the two whitened rows of ``probe``, and its point."""
-    signs = np.array([1.0, -1.0])
-    signs /= np.linalg.norm(quadratic.evaluate(data.form, best.coefs[None], probe).gradient @ signs)
-    stiffness = _STIFFNESS * data.n_rows
-    objective = _Level(data, best.system.polynomial, best.structure.mixed, stiffness, probe, signs)
-    return _least_loss(objective, theta, best.held)
-
-
-@dataclass(frozen=True, eq=False)
-class NaturalProfile:
-    """Minimises over all the paper's parameters but one. ``start`` is the optimum."""
-
-    data: WhitenedData
-    polynomial: Polynomial
-    walled: bool
-    rows: Array  # the last is the profiled parameter's
-    targets: Array
-    start: Array
-
-    def least_loss(self, change: float, theta: Array, low: float) -> tuple[float, Array]:
-        """With the parameter moved by ``change`` from its estimate, starting from ``theta``."""
-        lengths = np.linalg.norm(self.rows, axis=1)
-        targets = np.append(self.targets[:-1], self.targets[-1] + change) / lengths
-        stiffness = _STIFFNESS * self.data.n_rows * (1 + float(theta @ theta))
-        rows = self.rows / lengths[:, None]
-        return _least_loss(
-            _Linear(self.data, self.polynomial, self.walled, stiffness, rows, targets),
-            theta,
-            None,
-            low,
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class ChartProfile:
-    """A parameter's profile in the solver's own system, which covers limits too.
-
-    The restriction is linearised, and linearised again where the restricted fit ends.
-    """
-
-    problem: Problem
-    found: Scaled
-    position: int
-
-    @property
-    def start(self) -> Array:
-        return self.found.best.theta
-
-    def least_loss(self, change: float, theta: Array, low: float) -> tuple[float, Array]:
-        best, data = self.found.best, self.found.data
-        target, loss = self._linearised(best.theta)[0] + change, np.nan
-        for _ in range(_RELINEARISATIONS):
-            value, row, coefs = self._linearised(theta)
-            if abs(value - target) <= 1e-4 * abs(change) and not np.isnan(loss):
-                return loss, theta
-            if not (length := np.linalg.norm(row)) > 0:
+    def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
+        """How much the deviance rises. A rise under its cut-off may be overstated a little."""
+        theta = np.array([self._nearest(*pair) for pair in zip(paths, values, strict=True)])
+        losses, active = np.full(len(paths), np.inf), np.arange(len(paths))
+        ceilings = self._least + cutoffs / self._unit
+        for _ in range(_MOST_SPELLS):
+            objective = self._objective(paths[active], values[active], theta[active])
+            ends = minimise(objective, theta[active], held=self._held, precision=_PRECISION, iterations=_STEPS)
+            misses = objective.values(objective.coefficients(ends.theta))[0] - objective.targets
+            loss = ends.loss + (objective.stiffness * misses * misses).sum(axis=1)
+            falling = loss + 10 * tolerance(self._least, objective.data) < losses[active]
+            losses[active], theta[active] = loss, ends.theta
+            active = active[~ends.converged & falling & (loss > ceilings[active])]
+            if not len(active):
                 break
-            row = row[None] / length
-            aim = row @ coefs + (target - value) / length
-            stiffness = 10 * _STIFFNESS * data.n_rows
-            objective = _Linear(
-                data, best.system.polynomial, best.structure.mixed, stiffness, row, aim
-            )
-            loss, theta = _least_loss(objective, theta, best.held, low)
-        return np.nan, theta
+        for path, rejected, value, point in zip(paths, losses > ceilings, values, theta, strict=True):
+            self._points.setdefault(int(path), []).append((bool(rejected), float(value), point))
+        return np.asarray(self._unit * np.maximum(losses - self._least, 0.0))
 
-    def _linearised(self, theta: Array) -> tuple[float, Array, Array]:
-        """The parameter, its gradient along the model in the coefficients, and the coefficients."""
-        found, basis = self.found, self.problem.basis
-        objective = Objective(found.data, found.best.system.polynomial, basis.structure.mixed)
-        coefs, jacobian = objective.coefficients(theta[None])[0], objective.jacobian(theta[None])[0]
-        values, rows = converter(self.problem, found).with_derivatives(
-            self._stand_in(coefs), found.full_coefs(jacobian), self._stand_in(found.best.coefs)
-        )
-        row = np.linalg.lstsq(jacobian.T, rows[self.position], rcond=1e-5)[0]
-        return float(values[self.position]), row, coefs
-
-    def _stand_in(self, coefs: Array) -> Array:
-        basis = self.problem.basis
-        settled = settle(basis.structure, basis.structure.form.matrix(coefs))
-        return with_entries(basis, self.found.full_coefs(coefs), settled.matrix)
+    def _nearest(self, path: int, value: float) -> Array:
+        """A rejected point may have strayed into another valley, so it serves only if very near."""
+        known = self._points.get(int(path), [])
+        accepted = [(abs(value - at), point) for rejected, at, point in known if not rejected]
+        gap, point = min(accepted, key=lambda pair: pair[0], default=(np.inf, self._start))
+        for rejected, at, other in known:
+            if rejected and abs(value - at) < 0.02 * min(gap, abs(at)):
+                gap, point = abs(value - at) / 0.02, other
+        return point
 
 
-def natural_profile(model: PaperModel, params: Array, position: int) -> NaturalProfile:
-    """Estimated correlations are ``L'L`` for a triangular ``L``, with the diagonal held at 1."""
+def paper_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array, quick: bool) -> Paths:
+    """In the paper's own parameters, which follow a slope through 0. Estimated correlations are
+    ``L'L`` for a triangular ``L``, with the diagonal held at 1. If ``quick``, a stand-in serves for
+    many rows."""
+    data, least, unit = _rows_for(problem, solution, best, quick)
+    model = paper_model(replace(problem, data=data))
+    params = solution.params
+    if solution.edges.status == "limit" and not solution.edges.separated:
+        params = problem.to_parameters.read(best.coefs[None], best.coefs, near=True).params[0]
     form, coefs = model.data.form, model.coefs(params)
-    estimated = np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float)
-    linked = (form.matrix(estimated) != 0).any(axis=0)
-    pattern = np.triu(form.matrix(estimated) + np.diag(linked)) != 0
-    place = np.cumsum(pattern).reshape(pattern.shape)
-    metric = form.matrix(coefs)
-    signs = metric.diagonal()
+    estimated = form.matrix(np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float))
+    linked, metric = (estimated != 0).any(axis=0), form.matrix(coefs)
+    pattern = np.triu(estimated + np.diag(linked)) != 0
+    place, signs = np.cumsum(pattern).reshape(pattern.shape), metric.diagonal()
     tensor = np.zeros((form.n_pairs, pattern.sum() + 1, pattern.sum() + 1))
     for entry, (a, b) in enumerate(form.pairs.T):
-        if linked[a]:
-            shared = pattern[:, a] & pattern[:, b]
-            tensor[entry, place[shared, a], place[shared, b]] = signs[a]
-        else:
-            tensor[entry, 0, 0] = coefs[entry]
-    factor = (
-        np.linalg.cholesky(metric * signs + 1e-10 * np.eye(len(metric))).T
-        if linked.any()
-        else metric
-    )
+        shared = pattern[:, a] & pattern[:, b]
+        tensor[entry, place[shared, a], place[shared, b]] = signs[a]
+        tensor[entry, 0, 0] = coefs[entry] * (not linked[a])
+    polynomial = Polynomial((0.5 * (tensor + tensor.swapaxes(1, 2)))[None])
+    correlations = np.where(np.outer(linked, linked), metric * signs, np.eye(len(metric)))
+    factor = np.linalg.cholesky(correlations + _JITTER * np.eye(len(metric))).T
+    start = np.concatenate([factor[pattern], coefs[form.n_pairs :]])
     diagonal = np.flatnonzero((form.pairs[0] == form.pairs[1]) & linked[form.pairs[0]])
-    rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[position][None]])
-    return NaturalProfile(
-        model.data,
-        Polynomial((0.5 * (tensor + tensor.swapaxes(1, 2)))[None]),
-        model.problem.basis.structure.mixed,
-        rows,
-        rows @ coefs,
-        np.concatenate([factor[pattern], coefs[form.n_pairs :]]),
-    )
+    rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[np.unique(positions)]])
+    lengths = np.linalg.norm(rows, axis=1)
+    rows, own = rows / lengths[:, None], len(diagonal) + np.unique(positions, return_inverse=True)[1]
+    of_metric, walled = rows[:, : form.n_pairs].any(axis=1), problem.basis.structure.mixed
+
+    def objective(paths: Array, values: Array, theta: Array) -> _Restricted:
+        chosen = np.eye(len(rows))[own[paths]]
+        targets = rows @ coefs + chosen * ((values - params[positions[paths]])[:, None] / lengths)
+        chosen[:, : len(diagonal)] = 1.0
+        # A correlation's pull grows with the squares of the axes that it multiplies.
+        chosen *= 1 + of_metric * np.square(theta).sum(axis=1, keepdims=True)
+        stiffness = _STIFFNESS * data.n_rows * chosen
+        return _Restricted(model.data, polynomial, walled, rows, targets, stiffness)
+
+    slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
+    slopes = np.pad(slopes, (0, len(start) - len(slopes)))
+    plain = Objective(model.data, polynomial, walled)
+    return Paths(objective, made_feasible(plain, start[None], slopes, 1e-4, 0.0)[0], None, least, unit)
+
+
+def covariate_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array) -> Paths:
+    """In the optimiser's coordinates, which hold the curve's limits too."""
+    data, first = problem.data, problem.basis.specification.spans[-1].start
+    rows = problem.scale * problem.basis.covariates.backward[positions - first]
+    rows = np.pad(rows, ((0, 0), (data.form.n_curve, 0)))
+    lengths = np.linalg.norm(rows, axis=1)
+    rows /= lengths[:, None]
+
+    def objective(paths: Array, values: Array, _: Array) -> _Restricted:
+        changes = (values - solution.params[positions[paths]]) / lengths[paths]
+        targets = np.tile(rows[paths] @ best.coefs + changes, (len(paths), 1))
+        stiffness = _STIFFNESS * data.n_rows * np.eye(len(paths))
+        system, walled = best.system, best.structure.mixed
+        return _RestrictedScores(data, system.polynomial, walled, rows[paths], targets, stiffness)
+
+    return _from_optimum(objective, problem, solution, best)
+
+
+def level_paths(
+    problem: Problem,
+    solution: Solution,
+    best: Minimum,
+    around: Callable[[Array], tuple[Sequence[Array], Sequence[Array]]],
+) -> Paths:
+    """With ``f`` the same at the two rows of columns that ``around`` gives for each value."""
+    data = problem.data
+
+    def objective(paths: Array, values: Array, _: Array) -> _Restricted:
+        count = len(paths)
+        probe = np.concatenate([problem.basis.whitened(side) for side in around(values)], axis=1)
+        signs = np.concatenate([np.eye(count), -np.eye(count)])
+        gradient = quadratic.evaluate(data.form, best.coefs[None], probe).gradient
+        signs /= np.linalg.norm(gradient @ signs, axis=-2) + np.finfo(float).tiny
+        rows, stiffness = np.zeros((count, len(best.coefs))), _STIFFNESS * data.n_rows * np.eye(count)
+        system, walled = best.system, best.structure.mixed
+        return _RestrictedScores(data, system.polynomial, walled, rows, 0 * stiffness, stiffness, (probe, signs))
+
+    return _from_optimum(objective, problem, solution, best)
+
+
+def _from_optimum(
+    objective: Callable[[Array, Array, Array], _Restricted], problem: Problem, solution: Solution, best: Minimum
+) -> Paths:
+    unit = problem.deviance_unit
+    return Paths(objective, best.theta, best.held, solution.deviance / unit, unit)
+
+
+def _rows_for(problem: Problem, solution: Solution, best: Minimum, quick: bool) -> tuple[WhitenedData, float, float]:
+    """The data to refit to, the optimum's loss on them, and the deviance for a loss of 1."""
+    data, unit = problem.data, problem.deviance_unit
+    if not quick or data.n_rows < _MANY_ROWS:
+        return data, solution.deviance / unit, unit
+    squares = data if data.exact is None else replace(linearised_at(data, best.coefs), exact=None)
+    small = stand_in.binned(squares)
+    if small is None and (small := stand_in.sampled(squares, 3)) is not None:
+        small = stand_in.matched(small, squares, best.coefs[None])
+    if small is None:
+        return data, solution.deviance / unit, unit
+    total = data.n_rows if squares.weights is None else squares.weights.sum()
+    least = sum(small.loss_at(block, eta).loss[0] for block, *_, eta in small.at_rows(best.coefs))
+    return small, float(least + small.unexplained), float(unit * total / small.n_rows)

@@ -31,7 +31,9 @@ _VEE_AIC = 8.0  # a V this much worse than the best may still lead to a better U
 
 def search(structure: Structure, data: WhitenedData) -> Search:
     if structure.bend_range is not None:
-        symmetric = search(shared(replace(structure, bend_range=None)), lopsided.without_trend(data))
+        symmetric = search(
+            shared(replace(structure, bend_range=None)), lopsided.without_trend(data)
+        )
         found = lopsided.search_lopsided(structure, data)
         return summed_up(found + list(map(lopsided.with_trend_held, symmetric.minima)), data)
     rng = np.random.default_rng(0)

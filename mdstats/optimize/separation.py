@@ -34,7 +34,9 @@ def runaway_directions(
     blocks = list(data.at_rows(predictor.coefs))
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
     slopes = [
-        root.jacobian(data.form, block.columns, f.gradient, own.value, root.slope(data.form, own.length))[0]
+        root.jacobian(
+            data.form, block.columns, f.gradient, own.value, root.slope(data.form, own.length)
+        )[0]
         for block, f, own, _ in blocks
     ]
     columns = free.T @ np.concatenate(slopes, axis=1)

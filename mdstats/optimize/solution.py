@@ -83,7 +83,7 @@ def solve(problem: Problem) -> tuple[Solution, Search]:
 
 def describe(problem: Problem, found: Search) -> Solution:
     basis, data, convert = problem.basis, problem.data, problem.to_parameters
-    structure, specification = basis.structure, basis.specification
+    specification = basis.specification
     best = _finished(data, found.best)
     local = tangent(data, best, specification.free_level)
     coefs, free, curvature = local.coefs, local.free, local.curvature
@@ -110,7 +110,9 @@ def describe(problem: Problem, found: Search) -> Solution:
     diverging[specification.spans[-2]] = False
     unit = problem.deviance_unit / 2
     return Solution(
-        replace(predictor, free=free, unidentified=local.dropped if underdetermined else free[:, :0]),
+        replace(
+            predictor, free=free, unidentified=local.dropped if underdetermined else free[:, :0]
+        ),
         params,
         sensitivity * (marks == ESTIMATED)[:, None],
         None if curvature is None else unit * curvature,
@@ -208,7 +210,11 @@ def widened(solution: Solution, columns: Sequence[Array]) -> Solution:
     lift = max(float(np.quantile(under, _ROUNDED_SHARE) - 4 * under.min()), 0.0)
     lift *= basis.structure.raised or solution.edges.status != "interior"
     if solution.edges.status == "interior":
-        return replace(solution, predictor=replace(predictor, lift=lift), curvature=None) if lift else solution
+        return (
+            replace(solution, predictor=replace(predictor, lift=lift), curvature=None)
+            if lift
+            else solution
+        )
     whitened, free_level = basis.whitened(columns), basis.specification.free_level
     free = split_directions(form, whitened, coefs, np.eye(len(coefs)), free_level)[0]
     return replace(

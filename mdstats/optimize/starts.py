@@ -12,11 +12,8 @@ from numpy.random import Generator
 from mdstats._typing import Array
 from mdstats.optimize.objective import Objective
 from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor import quadratic
 from mdstats.predictor.coordinates import Coordinates, Places
 from mdstats.predictor.limits import slope_signs
-from mdstats.predictor.signed_rows import Places
-from mdstats.predictor.signed_rows import Places
 from mdstats.predictor.structure import AxisGroup, Structure
 
 _HIGHEST_LEVEL = 30.0
@@ -45,7 +42,12 @@ def fresh_starts(
 
 
 def starts_near(
-    structure: Structure, system: Coordinates, coefs: Array, rng: Generator, first: int = 0, varied: bool = True
+    structure: Structure,
+    system: Coordinates,
+    coefs: Array,
+    rng: Generator,
+    first: int = 0,
+    varied: bool = True,
 ) -> Array:
     """A point near each row of ``coefs``, in the coordinates that ``system.from_finite`` takes.
 

@@ -103,8 +103,12 @@ def _effects(form: Form, columns: Array, coefs: Array) -> Array:
     total = np.zeros((len(coefs), len(coefs)))
     for block in WhitenedData(form, columns, columns[0]).blocks():
         f, gradient = quadratic.evaluate(form, coefs[None], block.columns, block.products)
-        own = root.from_length(form, coefs[None], f, np.sqrt(np.abs(root.radicand(form, coefs[None], f))))
-        rows = root.jacobian(form, block.columns, gradient, own.value, np.full_like(f, form.sign))[0]
+        own = root.from_length(
+            form, coefs[None], f, np.sqrt(np.abs(root.radicand(form, coefs[None], f)))
+        )
+        rows = root.jacobian(form, block.columns, gradient, own.value, np.full_like(f, form.sign))[
+            0
+        ]
         if form.n_inside:
             rows[form.n_curve :] *= 2 * own.length
         total += cross(rows, None)
@@ -139,7 +143,9 @@ def _null_space(normals: Array) -> Array:
     return np.asarray(vectors[:, values < _ALONG_WALL])
 
 
-def _onto_wall(objective: Objective, best: Minimum, free: Array, columns: Array) -> tuple[Array, float]:
+def _onto_wall(
+    objective: Objective, best: Minimum, free: Array, columns: Array
+) -> tuple[Array, float]:
     """Close the gap that the softness left at the rows ``columns``, if that lowers the loss."""
     data, theta = objective.data, best.theta
     found = best.coefs, _clipped_loss(data, best.coefs)

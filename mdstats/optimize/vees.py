@@ -119,7 +119,9 @@ def crossed(
         theta, sharp = _starts(structure, data, system, best.plain, others, ceiling, rng)
         if not len(theta):
             break
-        found += descend(structure, data, system, theta, best=best.loss, sharp=sharp & (not turning))
+        found += descend(
+            structure, data, system, theta, best=best.loss, sharp=sharp & (not turning)
+        )
         leader = ranked(found, data)[0]
         if not improves(leader, best, data):
             break

@@ -46,7 +46,15 @@ class Basis:
         # An axis whose columns are all constant keeps one column of zeros, and stays an axis.
         widths = tuple(max(source.whitening.size, 1) for source in self.sources)
         groups = tuple(self._group(sign) for sign in signs)
-        return shared(Structure(groups, widths, self.covariates.spans_constant, self.specification.root_sign, self.bend_range))
+        return shared(
+            Structure(
+                groups,
+                widths,
+                self.covariates.spans_constant,
+                self.specification.root_sign,
+                self.bend_range,
+            )
+        )
 
     def _group(self, sign: int) -> AxisGroup:
         axes, fixed = self.specification.axes, self.specification.corr
@@ -137,11 +145,15 @@ def build_basis(
     for members, signs in _merged_axes(specification):
         intercept, own = any(axes[index].intercept for index in members), _stacked(columns, members)
         whitening = whiten(own, weights, intercept=intercept)
-        sources.append(ScoreSource(members, signs, whitening, *column_ranges(own, whitening.centre)))
+        sources.append(
+            ScoreSource(members, signs, whitening, *column_ranges(own, whitening.centre))
+        )
     sources.sort(key=lambda p: (-axes[p.axes[0]].sign, not p.whitening.spans_constant))
     intercept, centred = specification.outer_intercept or free_level, bool(axes) or free_level
     covariates = whiten(columns[-1], weights, intercept=intercept, centred=centred)
-    basis = Basis(specification, tuple(sources), covariates.without_intercept() if free_level else covariates)
+    basis = Basis(
+        specification, tuple(sources), covariates.without_intercept() if free_level else covariates
+    )
     return _lopsided(basis, columns, counts)
 
 
@@ -157,7 +169,9 @@ def column_ranges(columns: Array, centre: Array) -> tuple[Array, Array]:
 def _lopsided(basis: Basis, columns: Sequence[Array], counts: Array | None) -> Basis:
     """If a lone real axis's one column is a covariate too, put that last and bound the vertex."""
     structure, covariates = basis.structure, basis.covariates
-    if not (structure.raised and structure.widths == (1,) and structure.can_cross and covariates.size):
+    if not (
+        structure.raised and structure.widths == (1,) and structure.can_cross and covariates.size
+    ):
         return basis
     source = basis.sources[0]
     if structure.mixed or source.whitening.size != 1 or source.has_dummies:

@@ -36,7 +36,9 @@ class Edges:
         if self.separated:
             return "limit"
         held = self.bend_limited or self.symmetric
-        return "boundary" if self.collapsed or self.vanished or self.n_on_wall or held else "interior"
+        return (
+            "boundary" if self.collapsed or self.vanished or self.n_on_wall or held else "interior"
+        )
 
 
 def find_edges(

@@ -73,7 +73,9 @@ class Predictor:
         """A change with the sign of the root's part of ``eta``, on the whitened scale, and its
         (directions, rows) derivatives. It is nearly linear in those, and defined past the wall."""
         change, gradient = self._change(self.basis.whitened(low), self.basis.whitened(high))
-        return self.form.sign * change, self.form.sign * self.free[: self.form.n_inside].T @ gradient
+        return self.form.sign * change, self.form.sign * self.free[
+            : self.form.n_inside
+        ].T @ gradient
 
     def differential(
         self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
@@ -150,7 +152,9 @@ class Predictor:
 
     def _change(self, start: Array, end: Array) -> tuple[Array, Array]:
         """Differencing the products first lets the constant of ``f`` cancel exactly."""
-        first, last = (quadratic.evaluate(self.form, self.coefs[None], u).gradient for u in (start, end))
+        first, last = (
+            quadratic.evaluate(self.form, self.coefs[None], u).gradient for u in (start, end)
+        )
         gradient = (last - first).reshape(first.shape[-2:])
         return self.coefs[: self.form.n_pairs] @ gradient[: self.form.n_pairs], gradient
 

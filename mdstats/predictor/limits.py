@@ -54,12 +54,12 @@ def slope_signs(group: AxisGroup, curvature: Array) -> Array:
     return np.sign(np.take_along_axis(paths, first[..., None], axis=-1)[..., 0])
 
 
-def settle(structure: Structure, matrix: Array) -> Settled:
+def settle(structure: Structure, matrix: Array, near: bool = False) -> Settled:
     unit = max(float(np.abs(matrix[1:]).max(initial=0.0)), 1e-7)
     kinds = [_squares(group, matrix, unit) for group in structure.groups]
     extra = [kind.rest for kind in kinds]
     if max(extra, default=0.0) > _ENDLESS:
-        far = _far(kinds, unit)
+        far = _ENDLESS if near else _far(kinds, unit)
         extra = [min(amount, far) for amount in extra]
     spare = float(matrix[0, 0])
     for kind, amount in zip(kinds, extra, strict=True):

@@ -13,8 +13,8 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import diverging_parameters
-from mdstats.predictor.root import PARABOLIC, normalised
 from mdstats.predictor.limits import NO_SPARE, Settled, settle, slope_signs
+from mdstats.predictor.root import PARABOLIC, normalised
 from mdstats.predictor.structure import AxisGroup
 
 _STEP = 1e-40
@@ -24,6 +24,7 @@ _SINGULAR = 1e-7  # an eigenvalue of the curvature, relative to P
 _TURNS_NEAR = 2.0  # an axis whose mean is under this many times its reach is 0 in or near the data
 _LEADING = 1 / 3  # of the largest standardised slope
 _FAR_INTERCEPT = 30.0
+_NEAR_SHARPNESS = 0.03
 _LOWER = 100.0  # how much lower a second stand-in for a parabola is
 
 
@@ -49,10 +50,13 @@ class ParameterMap:
     offset: float
     scale: float
 
-    def read(self, coefs: Array, like: Array | None = None) -> Reading:
-        """Parameters for each row of ``coefs``, signed by convention or to resemble ``like``."""
+    def read(self, coefs: Array, like: Array | None = None, near: bool = False) -> Reading:
+        """Parameters for each row of ``coefs``, signed by convention or to resemble ``like``.
+
+        If ``near``, a limit's stand-in is only a short way along the path, where a refit can start.
+        """
         structure, specification = self.basis.structure, self.basis.specification
-        matrix, k, settled = self._stand_ins(coefs)
+        matrix, k, settled = self._stand_ins(coefs, _NEAR_SHARPNESS if near else PARABOLIC, near)
         axes = self._axes(matrix, coefs)
         signs = self._signs(axes, like)
         params = self._assemble(coefs, k, axes, signs)
@@ -62,7 +66,9 @@ class ParameterMap:
         if structure.raised and (parabolic := coefs[:, structure.form.n_inside] < PARABOLIC).any():
             # What diverges grows at least as the square root of the height.
             matrix, k, _ = self._stand_ins(coefs[parabolic], _LOWER * PARABOLIC)
-            lower = self._assemble(coefs[parabolic], k, self._axes(matrix, coefs[parabolic]), 1 + 0 * signs[parabolic])
+            lower = self._assemble(
+                coefs[parabolic], k, self._axes(matrix, coefs[parabolic]), 1 + 0 * signs[parabolic]
+            )
             grown = np.abs(params[parabolic]) > 3 * np.abs(lower) + self.units()
             grown[:, specification.spans[-2].start :] = False
             diverging[parabolic] |= grown
@@ -80,13 +86,17 @@ class ParameterMap:
         return self._assemble(stepped, k, axes, self._signs(first, None))[1:].imag.T / _STEP
 
     def _stand_ins(
-        self, coefs: Array, least: float = PARABOLIC
+        self, coefs: Array, least: float = PARABOLIC, near: bool = False
     ) -> tuple[Array, Array, dict[int, Settled]]:
         """The radicand's ``P``, finite at limits, and the sharpness."""
         matrix, k = normalised(self.basis.structure.form, coefs, least)
         curvatures = np.abs(np.linalg.eigvalsh(matrix[:, 1:, 1:])).min(axis=1, initial=np.inf)
-        singular = curvatures <= _SINGULAR * np.maximum(k, np.abs(matrix[:, 1:]).max(axis=(1, 2), initial=0.0))
-        settled = {i: settle(self.basis.structure, matrix[i]) for i in np.flatnonzero(singular).tolist()}
+        singular = curvatures <= _SINGULAR * np.maximum(
+            k, np.abs(matrix[:, 1:]).max(axis=(1, 2), initial=0.0)
+        )
+        settled = {
+            i: settle(self.basis.structure, matrix[i], near) for i in np.flatnonzero(singular).tolist()
+        }
         for member, own in settled.items():
             matrix[member] = own.matrix
         return matrix, k, settled
@@ -112,11 +122,16 @@ class ParameterMap:
         """The pattern that best meets each wish in turn, among those that met the earlier ones."""
         if not axes.vectors:
             return np.ones((len(axes.corr), 0))
-        patterns, fixed = _sign_patterns(len(axes.vectors)), self.basis.specification.corr is not None
+        patterns, fixed = (
+            _sign_patterns(len(axes.vectors)),
+            self.basis.specification.corr is not None,
+        )
 
         def agreement(links: Array) -> Array:
             # A fixed correlation has its sign already, so the axes that it links turn together.
-            return np.asarray(((patterns @ (np.abs(axes.corr) if fixed else links)) * patterns).sum(axis=2))
+            return np.asarray(
+                ((patterns @ (np.abs(axes.corr) if fixed else links)) * patterns).sum(axis=2)
+            )
 
         if like is None:
             pairs = zip(axes.vectors, self.basis.sources, strict=True)

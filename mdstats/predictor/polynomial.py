@@ -91,5 +91,3 @@ class Expansion(NamedTuple):
 
 def _horner(terms: Array, t: Array) -> Array:
     return np.asarray(terms[:, 0] + t * (terms[:, 1] + t * terms[:, 2]))
-
-

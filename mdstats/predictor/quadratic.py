@@ -143,5 +143,3 @@ def _add_loading_curvature(
     )
     hessian[:, :m, m:] += cross
     hessian[:, m:, :m] += cross.swapaxes(1, 2)
-
-

@@ -165,7 +165,10 @@ def loss_derivatives(
             hessian[:, m, curve:] = (curved * like_f) @ covariates.T
         hessian[:, curve:, :curve] = hessian[:, :curve, curve:].swapaxes(1, 2)
         weighted = covariates if loss.second is None else covariates * loss.second[..., None, :]
-        total[:, curve:], hessian[:, curve:, curve:] = loss.first @ covariates.T, weighted @ covariates.T
+        total[:, curve:], hessian[:, curve:, curve:] = (
+            loss.first @ covariates.T,
+            weighted @ covariates.T,
+        )
     if loss.coupling is not None:
         hessian -= loss.coupling(jacobian(form, columns, f.gradient, root.value, slopes))
     return total, hessian

@@ -138,5 +138,3 @@ def pivot_choices(group: AxisGroup) -> list[int]:
     if group.tied:
         return []
     return list(range(group.n_intercepts)) + [group.size] * group.constant
-
-

@@ -111,7 +111,14 @@ class Structure:
             else:
                 free += [(score, column) for column in range(span.start, span.stop)]
         first_covariate = constant + (not self.outer_intercept)
-        return Form(index_pairs(self._pairs()), loadings, index_pairs(free), first_covariate, self.raised, self.sign)
+        return Form(
+            index_pairs(self._pairs()),
+            loadings,
+            index_pairs(free),
+            first_covariate,
+            self.raised,
+            self.sign,
+        )
 
     def _pairs(self) -> list[tuple[int, int]]:
         pairs = [(0, 0)] if self.has_constant else []

@@ -15,6 +15,7 @@ from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.predictor.edges import ESTIMATED, LIMIT, UNIDENTIFIED
+from mdstats.inference.coefficients import Coefficients
 from mdstats.report import escape
 from mdstats.report.equation import equation
 from mdstats.report.notes import axis_labels, notes, optimum_note
@@ -23,25 +24,19 @@ _WIDTH = 78
 Pairs = list[tuple[str, str]]
 
 
-def coefficient_frame(fit: Fit, alpha: float) -> pd.DataFrame:
+def coefficient_frame(coefficients: Coefficients, alpha: float) -> pd.DataFrame:
     """``coef`` is what a parameter tends to at a limit, and NaN where it is not identified."""
-    solution, marks = fit.solution, np.array(fit.solution.marks)
-    span = fit.model.specification.spans[-2]
-    coef = np.where(marks == LIMIT, 0.0, solution.params)
-    coef[span] = np.where(marks[span] == LIMIT, np.sign(solution.params[span]), coef[span])
-    coef = np.where(solution.diverging, np.copysign(np.inf, solution.params), coef)
-    coef[marks == UNIDENTIFIED] = np.nan
-    if solution.edges.cancelling or solution.edges.parabolic:
-        coef[(marks == LIMIT) & ~solution.diverging] = np.nan
-    margin = critical_value(alpha, fit.df_tests) * fit.bse
+    fit, intervals = coefficients.fit, coefficients.intervals(alpha)
+    marks = np.array(fit.solution.marks)
+    coef = np.where(marks == UNIDENTIFIED, np.nan, fit.solution.limiting_params)
     letter = "t" if fit.errors.use_t else "z"
     columns = {
         "coef": coef,
         "std err": fit.bse,
         letter: fit.tvalues,
-        f"P>|{letter}|": two_sided(fit.tvalues, fit.df_tests),
-        "ci_lower": solution.params - margin,
-        "ci_upper": solution.params + margin,
+        f"P>|{letter}|": coefficients.pvalues(),
+        "ci_lower": intervals[:, 0],
+        "ci_upper": intervals[:, 1],
         "status": marks.tolist(),
     }
     return pd.DataFrame(columns, index=fit.model.names)
@@ -157,8 +152,8 @@ class Summary2(summary2.Summary):
         return self._content.as_latex() + (f"\n\\label{{{label}}}" if label else "")
 
 
-def content(fit: Fit, statistics: SummaryStatistics, alpha: float, title: str | None) -> _Content:
-    frame = coefficient_frame(fit, alpha)
+def content(coefficients: Coefficients, statistics: SummaryStatistics, alpha: float, title: str | None) -> _Content:
+    fit, frame = coefficients.fit, coefficient_frame(coefficients, alpha)
     return _Content(
         title or f"{fit.model.kind} Regression Results",
         (_about_model(fit), _about_fit(fit, statistics)),

@@ -20,6 +20,7 @@ from mdstats.inference import (
     hypothesis,
     profile,
 )
+from mdstats.inference.coefficients import Coefficients, wald_intervals
 from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
 from mdstats.report import notes
 
@@ -35,7 +36,7 @@ def _reading(path: str, convert: Any = lambda value: value) -> Any:
 
 class Estimates(LikelihoodModelResults):
     def __init__(self, model: Any, fit: Fit, known: SummaryStatistics | None = None) -> None:
-        self.model, self._fit = model, fit
+        self.model, self._fit, self._coefficients = model, fit, Coefficients(fit)
         if known is not None:
             self._statistics = known
 
@@ -91,6 +92,10 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def params(self) -> pd.Series:
+        return self._by_parameter(self._fit.solution.limiting_params)
+
+    @property
+    def finite_params(self) -> pd.Series:
         return self._by_parameter(self._fit.solution.params)
 
     @property
@@ -107,7 +112,7 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def pvalues(self) -> pd.Series:
-        return self._by_parameter(two_sided(self._fit.tvalues, self._fit.df_tests))
+        return self._by_parameter(self._coefficients.pvalues())
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -149,28 +154,21 @@ class Estimates(LikelihoodModelResults):
             return frame
         return (frame.loc if np.asarray(column).dtype.kind in "UO" else frame.iloc)[column, column]
 
-    def conf_int(self, alpha: float = 0.05, *, method: str = "wald") -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:
         """Confidence intervals, in columns 0 and 1.
 
         Parameters
         ----------
         alpha : float
             0.05 gives 95% intervals.
-        method : {"wald", "profile"}
-            Profile-likelihood intervals follow the sum of squares' real shape, as R's ``confint``
-            does. An unbounded side is infinite.
+        method : {"profile", "wald"}, optional
+            By default the curve's parameters get profile intervals, widened for uneven noise unless
+            a ``cov_type`` was named, and the covariates get Wald's. "profile" gives R's ``confint``
+            for all. An unbounded side is infinite.
         """
-        fit = self._fit
-        if method == "profile":
-            return pd.DataFrame(profile.profile_intervals(fit, alpha), self._names)
-        if method != "wald":
+        if method not in (None, "wald", "profile"):
             raise ValueError(f'method is {method!r}; use "wald" or "profile", or call bootstrap()')
-        margins = np.outer(critical_value(alpha, fit.df_tests) * fit.bse, [-1, 1])
-        return pd.DataFrame(fit.solution.params[:, None] + margins, self._names)
-
-    def profile_corr(self, values: Sequence[float] | None = None) -> pd.DataFrame:
-        """The MSE (``ssr / nobs``) with every correlation fixed at 0, 0.1, ... 1, or ``values``."""
-        return correlation.profile_corr(self._fit, values)
-
-    def __repr__(self) -> str:
-        return f"<{self.kind} fit of {self.model.formula}: {self.status}, AIC {self.aic:.2f}>"
+        if method is None:
+            return pd.DataFrame(self._coefficients.intervals(alpha), self._names, copy=True)
+        intervals = wald_intervals if method == "wald" else profile.profile_intervals
+        return pd.DataFrame(intervals(self._fit, alpha), self._names)

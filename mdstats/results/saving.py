@@ -31,6 +31,7 @@ class SavingMethods(Estimates):
     def remove_data(self) -> None:
         """Drop the rows, keeping the summary, tests of parameters and prediction."""
         self._statistics, self._fit = self._statistics, self._fit.without_data()
+        self._coefficients = self._coefficients.without_data(self._fit)
         self.model = self.model._from_bound(self._fit.model)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -20,15 +20,15 @@ class TablesMethods(Estimates):
 
     def summary(self, *, alpha: float = 0.05, title: str | None = None) -> summary.Summary:
         """The regression summary, with ``as_text``, ``as_html`` and ``as_latex``."""
-        return summary.Summary(summary.content(self._fit, self._statistics, alpha, title))
+        return summary.Summary(summary.content(self._coefficients, self._statistics, alpha, title))
 
     def summary2(
         self, *, alpha: float = 0.05, title: str | None = None, float_format: str = "%.4f"
     ) -> Any:
         """The summary in statsmodels' other layout."""
-        content = summary.content(self._fit, self._statistics, alpha, title)
+        content = summary.content(self._coefficients, self._statistics, alpha, title)
         return summary.Summary2(content, self.summary_frame(alpha), float_format)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The coefficient table. At a limit, ``coef`` is the value that a parameter tends to."""
-        return summary.coefficient_frame(self._fit, alpha)
+        return summary.coefficient_frame(self._coefficients, alpha)

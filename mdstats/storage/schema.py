@@ -147,9 +147,22 @@ def read_fit(record: Record) -> tuple[Fit, SummaryStatistics]:
 
 def _read_surface(specification: Specification, record: Record) -> Predictor:
     predictors = tuple(
-        _read(ScoreSource, each, whitening=_read(Whitening, each["whitening"]), extents=None, dummies=None)
+        _read(
+            ScoreSource,
+            each,
+            whitening=_read(Whitening, each["whitening"]),
+            extents=None,
+            dummies=None,
+        )
         for each in record["predictors"]
     )
     basis = Basis(specification, predictors, _read(Whitening, record["covariates"]))
-    predictor: Predictor = _read(Predictor, record, basis=basis, form=_read(Form, record["form"], raised=record.get("raised", False), sign=record.get("sign", 1.0)))
+    predictor: Predictor = _read(
+        Predictor,
+        record,
+        basis=basis,
+        form=_read(
+            Form, record["form"], raised=record.get("raised", False), sign=record.get("sign", 1.0)
+        ),
+    )
     return predictor

@@ -1,0 +1,51 @@
+"""The interval for a turning point that assumes the model's form.
+
+It holds each value at which "the curve is level here" is not rejected. Under the root that is a
+profile likelihood, scaled by the ratio of variances for robust errors. For a variable that is also
+a covariate it is Fieller's test. Neither divides by the curvature, so both hold where that is weak.
+"""
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.fit.covariance import critical_value
+from mdstats.inference.curve import Curve
+from mdstats.inference.inversion import Side, confidence_limits
+from mdstats.inference.profile import EXACTLY, variance_ratios
+from mdstats.optimize import level_paths
+
+_NUDGE = 1e-3  # of the data's range
+
+
+def level_interval(curve: Curve, estimate: float, alpha: float) -> tuple[float, float]:
+    fit, span = curve.fit, curve.high - curve.low
+    critical = critical_value(alpha, fit.df_tests)
+
+    def fieller(_: Array, points: Array) -> Array:
+        slopes, gradients = curve.slope(points)
+        variances = np.einsum("ij,ij->j", fit.cov @ gradients, gradients)
+        spread = np.sqrt(np.where(variances > 0, variances, np.nan))
+        return np.nan_to_num(np.abs(slopes) / spread, nan=-np.inf)
+
+    def profile(sides: Array, points: Array) -> Array:
+        variances = np.full(len(points), fit.scale)
+        if fit.errors.robust:
+            variances *= variance_ratios(fit, curve.slope(points)[1].T, fit.cov)
+        return np.sqrt(paths.excess(sides, points, critical**2 * variances) / variances)
+
+    def statistic(sides: Array, points: Array) -> Array:
+        values = np.full(len(points), -np.inf)
+        if (defined := np.array([curve.is_defined(point) for point in points])).any():
+            values[defined] = test(sides[defined], points[defined])
+        return values
+
+    test = profile if curve.under_root else fieller
+    if curve.under_root:
+        known = fit.model.problem, fit.solution, fit.optimum.best
+        paths = level_paths(*known, lambda points: curve.around(points)[:2])
+    # A rough standard error, from the slope's own a little way towards the middle of the data.
+    nudge = np.copysign(_NUDGE * span, (curve.low + curve.high) / 2 - estimate)
+    step = abs(nudge) / max(fieller(np.zeros(1), np.array([estimate + nudge]))[0], _NUDGE)
+    sides = [Side(estimate, way, max(step, abs(nudge)), span, way * np.inf) for way in (-1.0, 1.0)]
+    low, high = confidence_limits(sides, statistic, critical, EXACTLY)
+    return float(low), float(high)
