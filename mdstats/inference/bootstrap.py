@@ -92,6 +92,7 @@ class Resampler:
         return np.asarray(self.fitted + self.residuals * signs)
 
     def row_weights(self, rng: Generator, size: int) -> Array:
+        drawn: Array
         if self.groups is None and self.counts is not None:
             total = self.counts.sum()
             drawn = rng.multinomial(round(total), self.counts / total, size) / self.counts

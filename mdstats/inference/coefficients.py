@@ -110,7 +110,10 @@ def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
     layout, specification = fit.model.layout, fit.model.specification
     tests = {i: axis_test(fit, i).pvalue for i, axis in enumerate(layout.axes) if axis.columns}
     tests = {index: pvalue for index, pvalue in tests.items() if not np.isnan(pvalue)}
-    floors, first = np.zeros(len(pvalues)), specification.spans[-1].start + layout.covariates.intercept
+    floors, first = (
+        np.zeros(len(pvalues)),
+        specification.spans[-1].start + layout.covariates.intercept,
+    )
     for index, pvalue in tests.items():
         axis, span = layout.axes[index], specification.spans[index]
         # Without an outer intercept, an axis's own carries the outcome's level whatever its slopes.

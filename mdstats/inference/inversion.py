@@ -98,7 +98,9 @@ class Side:
 
     def _levels_off(self, before: tuple[float, float], critical: float) -> bool:
         """Far out, a profile nears its ceiling at least as fast as the inverse of the distance."""
-        old, new = (self.direction * (self._value(p[0]) - self._centre) for p in (before, self._inner))
+        old, new = (
+            self.direction * (self._value(p[0]) - self._centre) for p in (before, self._inner)
+        )
         far = old > max(2 * self.scale, 5 * self.step) and new > 0.95 * _STRIDE * old
         return far and self._inner[1] - before[1] < 0.5 * (critical - self._inner[1])
 

@@ -67,7 +67,9 @@ class Profiles:
     def limits(self, critical: float, precision: float) -> Array:
         """(parameters, 2)."""
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
-        return confidence_limits(sides, self.statistic(critical), critical, precision).reshape(-1, 2)
+        return confidence_limits(sides, self.statistic(critical), critical, precision).reshape(
+            -1, 2
+        )
 
     def _side(self, position: int, direction: float) -> Side:
         fit, specification = self.fit, self.fit.model.specification
@@ -110,7 +112,9 @@ def profile_intervals(fit: Fit, alpha: float) -> Array:
     on_curve = np.isin(positions, curve_positions(fit))
     for part in (positions[on_curve], positions[~on_curve]):
         for batch in np.array_split(part, len(part) // 16 + 1) if len(part) else ():
-            intervals[batch] = Profiles(fit, batch, own_ratios(fit, batch), False).limits(critical, EXACTLY)
+            intervals[batch] = Profiles(fit, batch, own_ratios(fit, batch), False).limits(
+                critical, EXACTLY
+            )
     return intervals
 
 

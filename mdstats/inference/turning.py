@@ -1,22 +1,17 @@
 """Turning points of the fitted curve."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
 from mdstats.inference.level_interval import level_interval
-from mdstats.inference.inversion import WarmStarts, confidence_limit
-from mdstats.inference.profile import signed_root, variance_ratio
 from mdstats.inference.reference import only_extremes
 from mdstats.inference.shape import ShapeTest, shape_test
-from mdstats.optimize.restricted import with_equal_radicand
 
 _SHAPES = {"minimum": "U", "maximum": "inverted U"}
 
@@ -106,5 +101,3 @@ def _deepest(curve: Curve, turns: list[tuple[float, str]]) -> tuple[float, str]:
     points = np.array([curve.low, *(point for point, _ in turns), curve.high])
     rises = np.abs(np.diff(curve.fit.predictor.eta(curve.columns(points))))
     return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
-
-

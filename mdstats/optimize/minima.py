@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -136,10 +137,10 @@ def descend(
     ]
 
 
-def carried_on(data: WhitenedData, start: Minimum, **options: float) -> Minimum:
+def carried_on(data: WhitenedData, start: Minimum, **options: Any) -> Minimum:
     """From where ``start`` ended, which may have been on other data."""
     structure, system = start.structure, start.system
-    run = partial(descend, structure, data, system, held=start.held, **options)  # type: ignore[arg-type]
+    run = partial(descend, structure, data, system, held=start.held, **options)
     end = run(start.theta[None], sharp=start.lowest < NEAR_WALL)[0]
     if end.loss == np.inf:
         end = run(nudged_inside(structure, data, system, start.theta))[0]

@@ -56,7 +56,9 @@ class _Restricted(Objective):
         own = self.values(self.coefficients(theta))[0]
         return np.concatenate([super().summed(theta), own], axis=1)
 
-    def lowest(self, summed: Array, members: Array | None = None, before: Array | None = None) -> Array:
+    def lowest(
+        self, summed: Array, members: Array | None = None, before: Array | None = None
+    ) -> Array:
         own = slice(-len(self.rows))
         return super().lowest(summed[:, own], members, None if before is None else before[:, own])
 
@@ -112,7 +114,9 @@ class Paths:
         ceilings = self._least + cutoffs / self._unit
         for _ in range(_MOST_SPELLS):
             objective = self._objective(paths[active], values[active], theta[active])
-            ends = minimise(objective, theta[active], held=self._held, precision=_PRECISION, iterations=_STEPS)
+            ends = minimise(
+                objective, theta[active], held=self._held, precision=_PRECISION, iterations=_STEPS
+            )
             misses = objective.values(objective.coefficients(ends.theta))[0] - objective.targets
             loss = ends.loss + (objective.stiffness * misses * misses).sum(axis=1)
             falling = loss + 10 * tolerance(self._least, objective.data) < losses[active]
@@ -120,7 +124,9 @@ class Paths:
             active = active[~ends.converged & falling & (loss > ceilings[active])]
             if not len(active):
                 break
-        for path, rejected, value, point in zip(paths, losses > ceilings, values, theta, strict=True):
+        for path, rejected, value, point in zip(
+            paths, losses > ceilings, values, theta, strict=True
+        ):
             self._points.setdefault(int(path), []).append((bool(rejected), float(value), point))
         return np.asarray(self._unit * np.maximum(losses - self._least, 0.0))
 
@@ -135,7 +141,9 @@ class Paths:
         return point
 
 
-def paper_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array, quick: bool) -> Paths:
+def paper_paths(
+    problem: Problem, solution: Solution, best: Minimum, positions: Array, quick: bool
+) -> Paths:
     """In the paper's own parameters, which follow a slope through 0. Estimated correlations are
     ``L'L`` for a triangular ``L``, with the diagonal held at 1. If ``quick``, a stand-in serves for
     many rows."""
@@ -161,7 +169,10 @@ def paper_paths(problem: Problem, solution: Solution, best: Minimum, positions: 
     diagonal = np.flatnonzero((form.pairs[0] == form.pairs[1]) & linked[form.pairs[0]])
     rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[np.unique(positions)]])
     lengths = np.linalg.norm(rows, axis=1)
-    rows, own = rows / lengths[:, None], len(diagonal) + np.unique(positions, return_inverse=True)[1]
+    rows, own = (
+        rows / lengths[:, None],
+        len(diagonal) + np.unique(positions, return_inverse=True)[1],
+    )
     of_metric, walled = rows[:, : form.n_pairs].any(axis=1), problem.basis.structure.mixed
 
     def objective(paths: Array, values: Array, theta: Array) -> _Restricted:
@@ -176,7 +187,9 @@ def paper_paths(problem: Problem, solution: Solution, best: Minimum, positions: 
     slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
     slopes = np.pad(slopes, (0, len(start) - len(slopes)))
     plain = Objective(model.data, polynomial, walled)
-    return Paths(objective, made_feasible(plain, start[None], slopes, 1e-4, 0.0)[0], None, least, unit)
+    return Paths(
+        objective, made_feasible(plain, start[None], slopes, 1e-4, 0.0)[0], None, least, unit
+    )
 
 
 def covariate_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array) -> Paths:
@@ -212,21 +225,31 @@ def level_paths(
         signs = np.concatenate([np.eye(count), -np.eye(count)])
         gradient = quadratic.evaluate(data.form, best.coefs[None], probe).gradient
         signs /= np.linalg.norm(gradient @ signs, axis=-2) + np.finfo(float).tiny
-        rows, stiffness = np.zeros((count, len(best.coefs))), _STIFFNESS * data.n_rows * np.eye(count)
+        rows, stiffness = (
+            np.zeros((count, len(best.coefs))),
+            _STIFFNESS * data.n_rows * np.eye(count),
+        )
         system, walled = best.system, best.structure.mixed
-        return _RestrictedScores(data, system.polynomial, walled, rows, 0 * stiffness, stiffness, (probe, signs))
+        return _RestrictedScores(
+            data, system.polynomial, walled, rows, 0 * stiffness, stiffness, (probe, signs)
+        )
 
     return _from_optimum(objective, problem, solution, best)
 
 
 def _from_optimum(
-    objective: Callable[[Array, Array, Array], _Restricted], problem: Problem, solution: Solution, best: Minimum
+    objective: Callable[[Array, Array, Array], _Restricted],
+    problem: Problem,
+    solution: Solution,
+    best: Minimum,
 ) -> Paths:
     unit = problem.deviance_unit
     return Paths(objective, best.theta, best.held, solution.deviance / unit, unit)
 
 
-def _rows_for(problem: Problem, solution: Solution, best: Minimum, quick: bool) -> tuple[WhitenedData, float, float]:
+def _rows_for(
+    problem: Problem, solution: Solution, best: Minimum, quick: bool
+) -> tuple[WhitenedData, float, float]:
     """The data to refit to, the optimum's loss on them, and the deviance for a loss of 1."""
     data, unit = problem.data, problem.deviance_unit
     if not quick or data.n_rows < _MANY_ROWS:

@@ -51,9 +51,9 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
         # A V's vertex can leave the row that it sits on, so it stays free.
         if n_on_wall and objective.walled:
             kept = kept @ _null_space(_radicand(data.form, coefs, columns)[1].T @ jacobian @ kept)
-    curvature: Array | None = kept.T @ best.hessian @ kept
-    if n_on_wall or np.linalg.eigvalsh(curvature).min(initial=1.0) <= 0:
-        curvature = None
+    hessian = kept.T @ best.hessian @ kept
+    smooth = not n_on_wall and np.linalg.eigvalsh(hessian).min(initial=1.0) > 0
+    curvature = hessian if smooth else None
     return Tangent(jacobian @ kept, jacobian @ dropped, curvature, coefs, loss, rank, n_on_wall)
 
 

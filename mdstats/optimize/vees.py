@@ -41,7 +41,8 @@ class Vees(NamedTuple):
 
     def valleys(self, count: int, ceiling: float = np.inf) -> Array:
         """The vertices of up to ``count`` Vs under ``ceiling``, each the best in its region."""
-        losses, reach, found = self.losses.copy(), int(_APART * len(self.losses)) + 1, []
+        losses, reach = self.losses.copy(), int(_APART * len(self.losses)) + 1
+        found: list[int] = []
         while len(found) < count and losses.min(initial=np.inf) < ceiling:
             found.append(place := int(losses.argmin()))
             losses[max(place - reach, 0) : place + reach + 1] = np.inf

@@ -72,7 +72,7 @@ class ParameterMap:
             grown = np.abs(params[parabolic]) > 3 * np.abs(lower) + self.units()
             grown[:, specification.spans[-2].start :] = False
             diverging[parabolic] |= grown
-            diverging[np.ix_(parabolic, specification.outer_positions)] = True
+            diverging[:, specification.outer_positions] |= parabolic[:, None]
         return Reading(params, diverging, settled)
 
     def derivatives(self, coefs: Array, directions: Array) -> Array:
@@ -95,7 +95,8 @@ class ParameterMap:
             k, np.abs(matrix[:, 1:]).max(axis=(1, 2), initial=0.0)
         )
         settled = {
-            i: settle(self.basis.structure, matrix[i], near) for i in np.flatnonzero(singular).tolist()
+            i: settle(self.basis.structure, matrix[i], near)
+            for i in np.flatnonzero(singular).tolist()
         }
         for member, own in settled.items():
             matrix[member] = own.matrix

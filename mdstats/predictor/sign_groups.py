@@ -40,7 +40,7 @@ class SignGroups:
     def negated(self, structure: Structure, coefs: Array, signs: Array) -> Array:
         """A plain root's coefficients, with the axis multiplied by ``signs`` in each group."""
         form, old = structure.form, self._axis(structure, coefs)
-        new = sum(sign * (b @ old) @ b for sign, b in zip(signs, self.bases, strict=True))
+        new = signs @ np.array([basis @ old @ basis for basis in self.bases])
         length = float(np.linalg.norm(new[1:])) or 1.0
         change = np.eye(len(form.loadings))
         change[self.score, [0, self.score]] = new[0] - old[0], length

@@ -53,9 +53,9 @@ class Specification:
         return positions
 
     @property
-    def outer_positions(self) -> range:
+    def outer_positions(self) -> list[int]:
         """Of the outer intercept, if it is a parameter."""
-        return range(self.spans[-1].start, self.spans[-1].start + self.outer_intercept)
+        return [self.spans[-1].start] * self.outer_intercept
 
     @property
     def n_params(self) -> int:

@@ -11,11 +11,10 @@ from statsmodels.iolib import summary, summary2
 from statsmodels.iolib.table import SimpleTable
 from statsmodels.iolib.tableformatting import fmt_2cols, fmt_params
 
-from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit
-from mdstats.inference.summary_statistics import SummaryStatistics
-from mdstats.predictor.edges import ESTIMATED, LIMIT, UNIDENTIFIED
 from mdstats.inference.coefficients import Coefficients
+from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
 from mdstats.report import escape
 from mdstats.report.equation import equation
 from mdstats.report.notes import axis_labels, notes, optimum_note
@@ -152,7 +151,9 @@ class Summary2(summary2.Summary):
         return self._content.as_latex() + (f"\n\\label{{{label}}}" if label else "")
 
 
-def content(coefficients: Coefficients, statistics: SummaryStatistics, alpha: float, title: str | None) -> _Content:
+def content(
+    coefficients: Coefficients, statistics: SummaryStatistics, alpha: float, title: str | None
+) -> _Content:
     fit, frame = coefficients.fit, coefficient_frame(coefficients, alpha)
     return _Content(
         title or f"{fit.model.kind} Regression Results",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -12,10 +11,8 @@ import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
 from mdstats._typing import Array
-from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit
 from mdstats.inference import (
-    correlation,
     geometry,
     hypothesis,
     profile,

@@ -75,7 +75,7 @@ def read_study(record: Record) -> BoundModel:
         record["weight_kind"],
         _read(Totals, record["totals"]),
         design,
-        design and family_of(design, GAUSSIAN, record["weight_kind"]),
+        None if design is None else family_of(design, GAUSSIAN, record["weight_kind"]),
     )
 
 
