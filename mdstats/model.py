@@ -124,9 +124,9 @@ class MDVLM(GenericLikelihoodModel):
         return cls._from_bound(_with_axes_checked(model))
 
     @classmethod
-    def _from_bound(cls, model: BoundModel) -> "MDVLM":
+    def _from_bound(cls, bound: BoundModel) -> "MDVLM":
         model = cls.__new__(cls)
-        model._adopt(model)
+        model._adopt(bound)
         return model
 
     def _adopt(self, model: BoundModel) -> None:

@@ -39,7 +39,7 @@ def test_profile_is_the_papers_table(number):
         assert table.mse[corr] == pytest.approx(MSE[corr][number], abs=5e-7)
 
 
-@pytest.mark.parametrize(("number", "expected"), [(0, [0, 1, 0, 1]), (1, [0, 1, 5, -1])])
+@pytest.mark.parametrize(("number", "expected"), [(0, [0, 1, 0, 1]), (1, [0, 1, -5, 1])])
 def test_imaginary_axis_recovers_the_truth(number, expected):
     data = EXAMPLES[number]
     fit = md.mdvlm("y ~ real(x1) + imag(x2)", data).fit()

@@ -6,7 +6,7 @@ offset, on the rows in the data's order. Columns are shaped (columns, rows).
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -15,6 +15,8 @@ import numpy as np
 from mdstats._typing import Array
 
 WeightKind = Literal["none", "precision", "frequency", "sampling"]
+ResidualKind = Literal["response", "pearson", "deviance", "working", "martingale"]
+_LONGEST_STEP = 1e8  # of a working response from its predictor, on a log or log-odds scale
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ class Working(NamedTuple):
     weights: Array | None  # not negative; None is 1 at every row
 
 
+def scoring_step(first: Array, curvature: Array, bounded: bool = True) -> tuple[Array, Array]:
+    """Each row's working residual and weight: finite, with ``-first`` as their product."""
+    usable = np.isfinite(first) & np.isfinite(curvature)
+    if not usable.all():
+        first, curvature = np.where(usable, first, 0.0), np.where(usable, curvature, 0.0)
+    if bounded:
+        curvature = np.maximum(curvature, np.abs(first) / _LONGEST_STEP)
+    return -first / (curvature + (curvature == 0)), curvature
+
+
 @dataclass(frozen=True, eq=False)
 class Family(ABC):
     """An outcome on the fitted rows. Sampling weights have been scaled to a mean of 1."""
@@ -63,6 +75,16 @@ class Family(ABC):
     def counts(self) -> Array | None:
         """How many observations each row stands for, if not one."""
         return self.weights if self.weight_kind == "frequency" else None
+
+    @property
+    def precisions(self) -> Array | None:
+        """What each row's variance is divided by, if not one."""
+        return self.weights if self.weight_kind == "precision" else None
+
+    @cached_property
+    def n_events(self) -> float | None:
+        """Successes, counts or failures, where the outcome has them. Only ``counts`` weigh."""
+        return None
 
     @cached_property
     def nobs(self) -> float:
@@ -91,8 +113,33 @@ class Family(ABC):
         """The scale of the variance: estimated, or 1 where the family fixes it."""
 
     @abstractmethod
+    def residuals(self, eta: Array, kind: ResidualKind = "response") -> Array:
+        """Pearson and deviance residuals allow for precision weights, but not the dispersion."""
+
+    @abstractmethod
+    def simulate(self, eta: Array, dispersion: float, rng: np.random.Generator) -> Self:
+        """The same rows with an outcome drawn from the model.
+
+        A row with a frequency weight gets the mean of that many draws. That is right for
+        differences in deviance, but leaves out the spread that a dispersion is estimated from.
+        """
+
+    def one_sided(self) -> Array | None:
+        """1 or -1 where a row's loss falls for ever as ``eta`` rises or falls, and otherwise 0."""
+        return None
+
     def take(self, rows: Array) -> Self:
         """The family on some of its rows."""
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        taken: dict[str, Any] = {k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)}
+        return replace(self, **taken)
+
+    def with_offset(self, eta: Array, rows: slice = slice(None)) -> Array:
+        return eta if self.offset is None else eta + self.offset[rows]
+
+    def _no_residuals(self, kind: str, *kinds: str) -> ValueError:
+        choices = ", ".join(map(repr, kinds))
+        return ValueError(f"A {self.kind.name} model has no {kind!r} residuals: use {choices}.")
 
     def deviance(self, eta: Array) -> float:
         return 2 * float(self.derivatives(eta[None]).loss[0])

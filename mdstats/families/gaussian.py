@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.families.base import Derivatives, Family, FamilyKind, Working
+from mdstats.families.base import Derivatives, Family, FamilyKind, ResidualKind, Working
 
 GAUSSIAN = FamilyKind("gaussian", "identity")
 # A sum of squares under these shares of the outcome's, about its mean and about 0, is rounding.
@@ -82,6 +82,14 @@ class Gaussian(Family):
         floor = rounding_ssr(*self.sums_of_squares)
         return gaussian_loglike(max(ssr, floor), self.nobs, log_weights)
 
-    def take(self, rows: Array) -> Self:
-        weights, offset = (None if a is None else a[rows] for a in (self.weights, self.offset))
-        return replace(self, outcome=self.outcome[rows], weights=weights, offset=offset)
+    def residuals(self, eta: Array, kind: ResidualKind = "response") -> Array:
+        if kind not in ("response", "pearson", "deviance", "working"):
+            raise self._no_residuals(kind, "response", "pearson", "deviance", "working")
+        errors = self._response - eta
+        if kind in ("response", "working") or self.precisions is None:
+            return errors
+        return errors * np.sqrt(self.precisions)
+
+    def simulate(self, eta: Array, dispersion: float, rng: np.random.Generator) -> Self:
+        draws = 1.0 if self.weights is None or self.weight_kind == "sampling" else self.weights
+        return replace(self, outcome=rng.normal(self.with_offset(eta), np.sqrt(dispersion / draws)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from statsmodels.base.model import LikelihoodModelResults
 from mdstats._typing import Array
 from mdstats.fit.fitted import Fit
 from mdstats.inference import (
+    correlation,
     geometry,
     hypothesis,
     profile,
@@ -169,3 +171,8 @@ class Estimates(LikelihoodModelResults):
             return pd.DataFrame(self._coefficients.intervals(alpha), self._names, copy=True)
         intervals = wald_intervals if method == "wald" else profile.profile_intervals
         return pd.DataFrame(intervals(self._fit, alpha), self._names)
+
+    def profile_corr(self, values: Sequence[float] | None = None) -> pd.DataFrame:
+        """The MSE (``ssr / nobs``), or the deviance, with every correlation fixed at 0, 0.1, ... 1,
+        or at ``values``."""
+        return correlation.profile_corr(self._fit, values)

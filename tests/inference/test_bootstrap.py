@@ -54,7 +54,7 @@ def test_a_replicate_is_the_fit_to_its_rows(formula, mean):
     data = simulate(mean, 80)
     fit = md.mdvlm(formula, data).fit()
     counts = np.random.RandomState(0).multinomial(80, np.full(80, 1 / 80), 8).astype(float)
-    params = refit_batch(fit._fit.study.problem, fit._fit.optimum, None, counts)[0]
+    params = refit_batch(fit._fit.model.problem, fit._fit.optimum, None, counts)[0]
     for row, weights in zip(params, counts, strict=True):
         own = md.mdvlm(formula, data, freq_weights=weights).fit()
         assert 80 * np.log(own.model.ssr(row) / own.ssr) == pytest.approx(0, abs=0.01)

@@ -60,7 +60,8 @@ def test_regular_parameters_of_a_limit_fit():
     fit = md.mdvlm("y ~ real(1) + imag(x1) + imag(x2) + z", data).fit()
     intervals = fit.conf_int(method="profile")
     assert fit.status == "limit"
-    assert intervals[0].isna().equals(fit.bse.isna())
+    assert not intervals.isna().any(axis=None)
+    assert intervals.loc["real1.Intercept", 1] == np.inf
     assert_allclose(
-        (intervals[1] - intervals[0]).dropna(), (2 * 1.968 * fit.bse).dropna(), rtol=0.03
+        (intervals[1] - intervals[0])[fit.bse.notna()], (2 * 1.968 * fit.bse).dropna(), rtol=0.03
     )

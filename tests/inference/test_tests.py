@@ -14,7 +14,7 @@ def test_terms_and_axes():
     fit = md.mdvlm("y ~ real(x1 + x3) + imag(x2) + g", DATA).fit()
     table = fit.wald_test_terms().table
     assert list(table.index) == ["real1.x1", "real1.x3", "real1", "imag1.x2", "imag1", "g"]
-    assert table.pvalue["real1.x3"] == pytest.approx(fit.pvalues["real1.x3"])
+    assert table.pvalue["real1.x3"] == pytest.approx(fit.t_test("real1.x3 = 0").pvalue)
     assert table.statistic["g"] == pytest.approx(fit.wald_test("g[T.b] = 0, g[T.c] = 0").statistic)
     assert (table.pvalue[["real1", "imag1"]] < 1e-20).all()
     assert "score" in str(fit.wald_test_terms())
@@ -70,4 +70,4 @@ def test_unknown_parameter():
 
 def test_a_marked_parameter_spoils_only_its_own_row():
     fit = md.mdvlm("y ~ real(x1) + real(x2) + z", DATA, corr=1).fit()
-    assert_allclose(fit.t_test(np.eye(5)).pvalue, fit.pvalues)
+    assert_allclose(fit.t_test(np.eye(5)).tvalue, fit.tvalues)

@@ -10,8 +10,8 @@ import mdstats as md
 
 def marked(fit):
     assert (fit.bse.isna() == (fit.param_status != "estimated")).all()
-    assert (fit.pvalues.isna() == fit.bse.isna()).all()
-    assert np.isfinite([fit.llf, fit.aic, *fit.params, *fit.fittedvalues]).all()
+    assert fit.pvalues[fit.bse.notna()].notna().all()
+    assert np.isfinite([fit.llf, fit.aic, *fit.finite_params, *fit.fittedvalues]).all()
     assert "nan" not in str(fit.summary())
     assert fit.converged
     return fit.param_status[fit.param_status != "estimated"].to_dict()
@@ -37,7 +37,7 @@ def test_imaginary_axis_on_a_u_is_a_limit_with_f_linear():
     gradient = np.column_stack([0.5 / root, 0.5 * data.x1 / root, data.z - data.z.mean()])
     expected = np.sqrt(((gradient @ cov) * gradient).sum(axis=1))
     assert_allclose(fit.get_prediction().se_mean, expected, rtol=1e-5)
-    assert plain_ssr(fit.params, data) == pytest.approx(fit.ssr, rel=1e-6)
+    assert plain_ssr(fit.finite_params, data) == pytest.approx(fit.ssr, rel=1e-6)
     with pytest.raises(ValueError, match="no standard error"):
         fit.wald_test("imag1.x1 = 0")
 
@@ -63,7 +63,7 @@ def test_correlation_of_one_is_a_boundary():
     }
     assert fit.ssr == pytest.approx(line.ssr)
     assert_allclose(fit.params[["real1.x1", "real2.x2"]], line.params[1:], rtol=1e-6)
-    assert plain_ssr(fit.params, data) == pytest.approx(fit.ssr)
+    assert plain_ssr(fit.finite_params, data) == pytest.approx(fit.ssr)
 
 
 def test_correlation_drifting_to_one_is_a_limit():
@@ -72,7 +72,7 @@ def test_correlation_drifting_to_one_is_a_limit():
     assert (fit.status, fit.proved_global) == ("limit", True)
     assert fit.param_status["corr.imag1.imag2"] == "limit"
     assert "imag1.x1" not in marked(fit)
-    assert plain_ssr(fit.params, data) == pytest.approx(fit.ssr, rel=1e-4)
+    assert plain_ssr(fit.finite_params, data) == pytest.approx(fit.ssr, rel=1e-4)
 
 
 def test_zeros_put_the_optimum_on_the_wall():
@@ -193,7 +193,7 @@ def test_rows_at_the_origin_of_axes_with_no_intercepts():
     data[["x1", "x2"]] = data[["x1", "x2"]].mul(data.b, axis=0)
     fit = md.mdvlm("y ~ real(0 + x1) + real(0 + x2)", data, corr=0).fit()
     assert_allclose(fit.params, [2, 1], rtol=0.01)
-    assert fit.ssr == pytest.approx(plain_ssr(fit.params, data))
+    assert fit.ssr == pytest.approx(plain_ssr(fit.finite_params, data))
     assert (fit.bse > 0).all()
 
 

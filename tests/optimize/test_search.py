@@ -8,7 +8,7 @@ from samples import adjusted, arch, correlated, mixed, plain_ssr, simulate, u_sh
 from scipy.optimize import least_squares
 
 import mdstats as md
-from mdstats.optimize import minima, subsample
+from mdstats.optimize import minima, stand_in
 
 MEANS = {
     "u": u_shape,
@@ -83,7 +83,7 @@ def test_never_beaten_by_scipy_from_random_starts(case, seed):
     data = simulate(MEANS[mean], 60, seed=seed)
     fit = md.mdvlm(f"y ~ {formula}", data, corr=corr).fit()
     fixed = 0.0 if corr == "estimate" else corr
-    assert gap(fit, plain_ssr(fit.params, data, fixed)) == pytest.approx(0, abs=0.05)
+    assert gap(fit, plain_ssr(fit.finite_params, data, fixed)) == pytest.approx(0, abs=0.05)
     rng, names = np.random.RandomState(seed), fit.params.index
     size = np.where(names.str.startswith("real"), 3.0, 0.1)
     surface = fit.model._bound.in_paper_terms.predictor
@@ -149,8 +149,8 @@ def test_signs_follow_the_convention():
     data = simulate(lambda d: correlated(d.assign(x2=10 - d.x2, x1=d.x1 - 8)))
     fit = md.mdvlm("y ~ real(x1) + real(x2)", data).fit()
     a, b, c, d, r = fit.params
-    assert r > 0
-    assert (a + b * data.x1 + c + d * data.x2).mean() > 0
+    assert 0 < -c / d < 10 < -a / b < 15
+    assert min(b, d, -r) > 0
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,8 @@ def test_large_data_reach_the_optimum_of_a_search_on_all_rows(formula, mean, mon
     data = simulate(mean, 12_000, seed=5).assign(rare=lambda d: np.where(d.index < 3, "r", "s"))
     data["y"] = data.y.clip(0)
     fit = md.mdvlm(formula, data).fit()
-    monkeypatch.setattr(subsample, "_FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(stand_in, "_FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(stand_in, "_BINS", 10**9)
     whole = md.mdvlm(formula, data).fit()
     assert gap(fit, whole.ssr) == pytest.approx(0, abs=0.01)
     assert (fit.status, fit.df_resid, fit.converged) == (whole.status, whole.df_resid, True)

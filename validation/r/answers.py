@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import mdstats as md
 from validation.r.tables import SOURCES, table
@@ -47,10 +48,19 @@ def read_committed() -> dict[str, Any]:
     return json.loads(COMMITTED.read_text())
 
 
+def _signs_like(params: pd.Series, theirs: Any) -> np.ndarray:
+    """Negating an axis, and its correlations, changes nothing, and R has its own convention."""
+    parts = params.index.str.split(".")
+    axes = np.sign((params * theirs).groupby(parts.str[0]).sum()).filter(regex=r"^(real|imag)\d")
+    owners = [part[1:] if part[0] == "corr" else part[:1] for part in parts]
+    return np.array([np.prod([axes.get(name) or 1.0 for name in own]) for own in owners])
+
+
 def our_answer(fit: md.MDVLMResults, theirs: Answer) -> Answer:
     """Each quantity that ``theirs`` has, in R's order of parameters and R's count for AIC."""
     names = theirs["names"]
-    params = fit.params[names].to_numpy()
+    signs = _signs_like(fit.params[names], theirs.get("params", 0.0))
+    params = signs * fit.params[names].to_numpy()
     answer = {"ssr": fit.ssr, "params": params, "optim_params": params}
     if "llf" in theirs:
         answer |= {"llf": fit.llf, "aic": fit.aic + 2, "bic": fit.bic + np.log(fit.nobs)}
@@ -59,7 +69,9 @@ def our_answer(fit: md.MDVLMResults, theirs: Answer) -> Answer:
             for name, options in COVARIANCES.items()
         }
     if "profile" in theirs:
-        answer["profile"] = fit.conf_int(method="profile").loc[names].to_numpy()
+        answer["profile"] = np.sort(
+            signs[:, None] * fit.conf_int(method="profile").loc[names].to_numpy()
+        )
     if "turning_point" in theirs:
         turn = fit.turning_point(theirs["turning_point"]["variable"])
         answer["turning_point"] = {"estimate": turn.estimate, "limits": turn.conf_int}
