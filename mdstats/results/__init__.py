@@ -1,5 +1,6 @@
 """The results class, a file for each topic. Methods hand over to the modules that do the work."""
 
+from mdstats.results.comparison import ComparisonMethods
 from mdstats.results.effects import EffectsMethods
 from mdstats.results.figures import FiguresMethods
 from mdstats.results.saving import SavingMethods
@@ -9,7 +10,13 @@ from mdstats.results.tests import TestsMethods
 
 
 class MDVLMResults(
-    TestsMethods, EffectsMethods, ShapeMethods, TablesMethods, FiguresMethods, SavingMethods
+    TestsMethods,
+    ComparisonMethods,
+    EffectsMethods,
+    ShapeMethods,
+    TablesMethods,
+    FiguresMethods,
+    SavingMethods,
 ):
     """A fitted model, as `MDVLM.fit` returns it.
 

@@ -9,7 +9,6 @@ from mdstats.inference import (
     bootstrap,
     hypothesis,
     influence,
-    nested,
     pairwise,
     terms,
 )
@@ -53,40 +52,6 @@ class TestsMethods(Estimates):
     def t_test_pairwise(self, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
         """Compare a factor's levels in pairs, in ``.result_frame``, with adjusted p-values."""
         return pairwise.pairwise_tests(self, self._fit, term_name, method, alpha)
-
-    def compare_lr_test(
-        self,
-        restricted: Any,
-        *,
-        bootstrap: int | None = None,
-        seed: Any = 0,
-        n_jobs: int | None = None,
-    ) -> nested.NestedTest:
-        """The likelihood-ratio test of a nested model: statistic, p-value, degrees of freedom.
-
-        Parameters
-        ----------
-        restricted : results
-            A smaller fit to the same rows, from mdstats or statsmodels.
-        bootstrap : int, optional
-            Replicates for a wild-bootstrap p-value, or 0 for the chi-squared one. By default it is
-            499 where chi-squared would not hold its size: with robust errors, or when the smaller
-            model lacks a whole axis of several columns.
-        seed, n_jobs
-            As in `bootstrap`.
-        """
-        return nested.nested_test(self._fit, restricted, "LR", bootstrap, seed, n_jobs)
-
-    def compare_f_test(
-        self,
-        restricted: Any,
-        *,
-        bootstrap: int | None = None,
-        seed: Any = 0,
-        n_jobs: int | None = None,
-    ) -> nested.NestedTest:
-        """The F test of a nested model, with the arguments of `compare_lr_test`."""
-        return nested.nested_test(self._fit, restricted, "F", bootstrap, seed, n_jobs)
 
     def bootstrap(
         self,
