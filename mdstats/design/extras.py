@@ -44,7 +44,7 @@ class ExtrasReading:
     def _read(self, rows: Rows, role: str, value: Any) -> str:
         is_name = isinstance(value, str)
         label, what = (f"{value} ({role})", f"{role} {value!r}") if is_name else (f"({role})", role)
-        if role in ("offset", "exposure") and isinstance(value, Real):
+        if role in ("offset", "exposure", "status", "entry") and isinstance(value, Real):
             value = np.full(len(rows), float(value))
         raw = rows.align(value, role)
         if role == "strata":

@@ -38,7 +38,7 @@ _KEYS = {
     Evidence: "converged proved n_starts n_agreeing",
     Solution: "params sensitivity curvature units diverging marks rank",
     ErrorModel: "kind use_t correction groups group_df maxlags kernel",
-    SummaryStatistics: "fvalue f_pvalue durbin_watson jarque_bera jarque_bera_pvalue skew kurtosis",
+    SummaryStatistics: " ".join(SummaryStatistics.__annotations__),
     ScoreSource: "axes signs",
     Fit: "cov n_compared",
 }
