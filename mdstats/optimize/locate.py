@@ -5,13 +5,14 @@ the rows are many. The minima that are in contention are finished under the fami
 rows. If the working response at the best of them tells another story, the search is made again.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from mdstats.least_squares import regress
-from mdstats.optimize import lopsided, stand_in
+from mdstats.optimize import hyperbolas, stand_in
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import (
     Minimum,
@@ -21,7 +22,6 @@ from mdstats.optimize.minima import (
     descend,
     distinct,
     improves,
-    ranked,
 )
 from mdstats.optimize.multistart import search_model
 from mdstats.optimize.newton import CLEAR_OF_WALL
@@ -29,7 +29,7 @@ from mdstats.optimize.problem import Problem, linearised_at
 from mdstats.optimize.relaxation import certified, relax
 from mdstats.optimize.search import has_relaxation, search
 from mdstats.optimize.signs import aligned, with_groups_flipped
-from mdstats.optimize.vees import crossed, squares_at
+from mdstats.optimize.vees import crossed
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.coordinates import finite_coordinates
 from mdstats.predictor.structure import Structure
@@ -37,7 +37,8 @@ from mdstats.predictor.structure import Structure
 _MOST_CONTENDERS, _MOST_LINEARISATIONS = 4, 3
 # How far behind a minimum may be and still win: in AIC points, and as a share of a sample's loss.
 _CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
-_SAME_STORY_AIC = 0.5
+_SAME_VALLEY_AIC = 0.1
+_SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
 _MOST_SPELLS = 8
 _LEFT_AIC = 5e-3
@@ -56,7 +57,7 @@ def locate(problem: Problem) -> Search:
         if data.exact is None or found.best.loss == np.inf:
             break
         before, data = data, linearised_at(data, found.best.coefs)
-        if _same_story(before, data, found):
+        if _same_story(before, data):
             break
         again = _search_through(problem, data, rng, found.minima)
         if not improves(again.best, found.best, data):
@@ -64,7 +65,7 @@ def locate(problem: Problem) -> Search:
         found = again
     minima = found.minima
     if minima[0].lowest < CLEAR_OF_WALL and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
-        minima = distinct(minima + _vees_on_all_rows(structure, data, minima[0], rng), data)
+        minima = distinct(minima + _vees_on_all_rows(data, minima[0], rng), data)
     best = _persevered(data, aligned(data, minima[0], problem.sign_groups, rng))
     return replace(found, minima=[best, *minima[1:]])
 
@@ -84,16 +85,40 @@ def _search_through(
     minima = distinct(minima, small)
     if small is data:
         return replace(found, minima=minima)
-    least = minima[0].loss
-    cutoff = least * (1 + margin) + _CONTENTION_AIC * aic_point(least, small)
     ends = list(known or [])
-    for start in minima[:_MOST_CONTENDERS]:
-        if start.loss <= cutoff:
-            ends.append(
-                _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
-            )
+    for start in _contenders(small, minima, known or [], margin):
+        ends += _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
     ends = distinct(ends, data)
     return replace(found, minima=ends, proved=certified(structure, data, ends[0]))
+
+
+def _contenders(
+    small: WhitenedData, minima: list[Minimum], known: list[Minimum], margin: float
+) -> Iterator[Minimum]:
+    """Those that are near enough the best, and not on their way to one that is finished."""
+    least = minima[0].loss
+    point = aic_point(least, small)
+    minima = [
+        each for each in minima if each.loss <= least * (1 + margin) + _CONTENTION_AIC * point
+    ]
+    if len(minima) == 1 and not known:
+        yield minima[0]
+        return
+    weights = np.ones(small.n_rows) if small.weights is None else small.weights
+    taken = [(small.eta(each.coefs), small.squares(each.coefs)) for each in known]
+    for each in minima:
+        eta = small.eta(each.coefs)
+        # Within one valley, the loss rises by about the squared distance from its floor.
+        apart = [
+            0.5 * np.square(eta - other) @ weights - 1.5 * abs(each.loss - loss)
+            for other, loss in taken
+        ]
+        if (
+            not min(apart, default=np.inf) < _SAME_VALLEY_AIC * point
+            and len(taken) < len(known) + _MOST_CONTENDERS
+        ):
+            taken.append((eta, each.loss))
+            yield each
 
 
 def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.ndarray:
@@ -103,34 +128,49 @@ def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.nd
     return np.insert(guess, [structure.form.n_inside] * structure.raised, 1.0, axis=1)
 
 
-def _finished(data: WhitenedData, start: Minimum, best: float, rng: Generator) -> Minimum:
+def _finished(data: WhitenedData, start: Minimum, best: float, rng: Generator) -> list[Minimum]:
+    structure = start.structure
+    if structure.mixed and structure.can_cross and _is_vee(data, start):
+        # Other rows lie in its gap, so it is made again from those.
+        return crossed(structure, data, replace(start, loss=np.inf), rng, 0.0) or [
+            carried_on(data, start)
+        ]
     end = carried_on(data, start, best=best)
-    if end.in_model:
-        return end
-    return ranked(search_model(start.structure, data, [end], rng), data)[0]
+    return [end] if end.in_model else search_model(structure, data, [end], rng)
 
 
-def _same_story(before: WhitenedData, after: WhitenedData, found: Search) -> bool:
-    """Whether the first working response ranked the minima, and curved, as the new one does."""
+def _is_vee(data: WhitenedData, start: Minimum) -> bool:
+    """Whether the real axis passes through 0 inside the data, with rows beyond the wall there."""
+    matrix = data.form.matrix(start.plain)
+    if (
+        start.lowest > CLEAR_OF_WALL
+        or data.n_rows > _MOST_CROSSED_ROWS
+        or start.structure.groups[0].constant
+    ):
+        return False
+    score = (
+        data.form.loading_matrix(start.plain[None])[0, 1]
+        @ data.columns[: data.form.loadings.shape[1]]
+    )
+    inside = matrix[1, 1] * score.min() < -matrix[0, 1] < matrix[1, 1] * score.max()
+    return bool(inside and data.lowest(start.coefs[None])[0] <= 0)
+
+
+def _same_story(before: WhitenedData, after: WhitenedData) -> bool:
+    """Whether the rows that shape the curve weigh much as they did in the first search."""
     assert before.weights is not None and after.weights is not None
-    best = found.best
-    spread = before.columns[: before.form.loadings.shape[1]]
-    leverage = np.einsum("ij,ij->j", spread, spread)
-    change = np.abs(after.weights - before.weights) @ leverage / (after.weights @ leverage)
-    gaps = [squares_at(before, m) - m.loss for m in found.minima]
-    return bool(change < 0.05 and np.ptp(gaps) < _SAME_STORY_AIC * aic_point(best.loss, after))
+    inside = before.columns[: before.form.loadings.shape[1]]
+    leverage = np.einsum("ij,ij->j", inside, inside)
+    change = np.abs(after.weights - before.weights) @ leverage
+    return bool(change < _SAME_WEIGHTS * (after.weights @ leverage))
 
 
-def _vees_on_all_rows(
-    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator
-) -> list[Minimum]:
+def _vees_on_all_rows(data: WhitenedData, best: Minimum, rng: Generator) -> list[Minimum]:
     """Which gap between rows is best for a V depends on rows that a stand-in lacks."""
-    within = -1e-3 if data.exact is None else 0.1
-    if best.structure.bend_range is not None:
-        return lopsided.better_vees(structure, data, best, within)
-    if structure.bend_range is None:
-        return crossed(structure, data, best, rng, within)
-    return []
+    structure, within = best.structure, -1e-3 if data.exact is None else 0.1
+    if hyperbolas.applies(structure):
+        return hyperbolas.better_vees(data, best, within)
+    return [] if structure.mixed else crossed(structure, data, best, rng, within)
 
 
 def _persevered(data: WhitenedData, best: Minimum) -> Minimum:

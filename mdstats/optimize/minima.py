@@ -8,7 +8,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.optimize.concentrated import MANY_COVARIATES, concentrated
-from mdstats.optimize.newton import NEAR_WALL, SOFTEST, minimise
+from mdstats.optimize.newton import NEAR_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.starts import made_feasible
 from mdstats.optimize.whitened_data import WhitenedData
@@ -45,12 +45,13 @@ class Minimum:
 
     @cached_property
     def settled(self) -> Settled:
-        return settle(self.structure, root.normalised(self.structure.form, self.coefs)[0])
+        return settle(
+            self.structure, root.normalised(self.structure.form, self.coefs)[0], self.parabolic
+        )
 
     @property
     def parabolic(self) -> bool:
-        form = self.structure.form
-        return form.raised and bool(self.coefs[form.n_inside] < root.PARABOLIC)
+        return bool(root.is_parabolic(self.structure.form, self.coefs))
 
     @property
     def plain(self) -> Array:
@@ -66,7 +67,9 @@ class Minimum:
         if not structure.mixed:
             return structure.groups[0].constant or (self.parabolic and self.settled.inside)
         settled = self.settled
-        return settled.inside and (abs(settled.spare) > NO_SPARE or bool(settled.diverging.any()))
+        return settled.inside and (
+            abs(settled.spare) > NO_SPARE or self.parabolic or bool(settled.diverging.any())
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +101,7 @@ def descend(
 ) -> list[Minimum]:
     """Unless ``whole``, many covariates are left out of the search and of the Hessians.
 
-    A ``sharp`` start is at a kink already, and must not be smoothed away from it.
+    A ``sharp`` start is at a kink or the wall already, and must not be smoothed away from it.
     """
     objective = ScoreObjective(data, system.polynomial, structure.mixed)
     precision = _PRECISION * max(data.n_rows, 1000)
@@ -109,7 +112,7 @@ def descend(
         enough=enough,
         precision=precision if data.exact is None else min(precision, _EXACT_PRECISION),
         iterations=iterations,
-        softness=SOFTEST * sharp * (not structure.mixed),
+        sharp=sharp,
     )
     count = len(data.covariates)
     many = count >= MANY_COVARIATES and structure.groups and data.exact is None
@@ -140,10 +143,10 @@ def descend(
 def carried_on(data: WhitenedData, start: Minimum, **options: Any) -> Minimum:
     """From where ``start`` ended, which may have been on other data."""
     structure, system = start.structure, start.system
-    run = partial(descend, structure, data, system, held=start.held, **options)
-    end = run(start.theta[None], sharp=start.lowest < NEAR_WALL)[0]
+    run = partial(descend, structure, data, system)
+    end = run(start.theta[None], start.held, sharp=start.lowest < NEAR_WALL, **options)[0]
     if end.loss == np.inf:
-        end = run(nudged_inside(structure, data, system, start.theta))[0]
+        end = run(nudged_inside(structure, data, system, start.theta), start.held, **options)[0]
     return end
 
 

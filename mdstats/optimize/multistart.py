@@ -18,7 +18,7 @@ from mdstats.predictor.structure import Structure
 
 MOST_ROUNDS = 4
 _NEAR_LIMIT = 1e-3  # of the paired coordinates' t
-_DRIFTING = 40  # steps, after which a plain root beside an intercept is only climbing its valley
+DRIFTING = 40  # steps, after which a start beside an intercept is mostly creeping to a limit
 
 
 def round_size(structure: Structure) -> int:
@@ -63,18 +63,18 @@ def search_model(
     count = max(round_size(structure) // len(own), min(planned + 2, 100 // len(own)), 4)
 
     def run(number: int, best: float) -> list[Minimum]:
-        found: list[Minimum] = []
+        found = [] if number else _among_parabolas(structure, data, rng)
         for system in own:
+            best = min([best, *(minimum.loss for minimum in found)])
+            if best <= enough:
+                break
             sources = _sources(structure, data, relaxed, count, rng)
             theta = fresh_starts(structure, data, system, sources, rng, number * count)
-            steps = _DRIFTING if own[0].raised and not system.raised else 200
+            steps = DRIFTING if structure.raised else 200
             ends = descend(
                 structure, data, system, theta, best=best, enough=enough, iterations=steps
             )
             found += ends + on_face(structure, data, ranked(ends, data)[0])
-            best = min(best, *(minimum.loss for minimum in found))
-            if best <= enough:
-                break
         return found
 
     if bounded and relaxed[0].settled.inside:
@@ -123,17 +123,23 @@ def on_face(structure: Structure, data: WhitenedData, near: Minimum) -> list[Min
     return [end for end in descend(structure, data, face, start, held) if end.in_model]
 
 
-def among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:
-    """Under fixed correlations, a parabola that is straight along several axes is no other
-    coordinates' ordinary point."""
-    if not structure.raised or structure.tied or structure.groups[0].corr is None:
+def _among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:
+    """A parabola that is straight along several axes is an ordinary point of no raised coordinates.
+
+    Some real axis must be straight, to carry the height, unless there is a constant one.
+    """
+    real = structure.groups[0]
+    if not structure.raised or structure.tied or not (structure.mixed or real.corr):
         return []
     system = coordinates.free_trend_coordinates(structure)
-    count = 1 if structure.convex else round_size(structure)
+    count = 1 if structure.convex else 4
     theta = starts_near(structure, system, quadratic_guesses(structure, data, count, rng), rng)
-    theta = system.from_finite(theta)
-    held = np.arange(theta.shape[1]) == 0
-    return [end for end in descend(structure, data, system, theta * ~held, held) if end.in_model]
+    theta, slopes = system.from_finite(theta), system.rows[0].slopes
+    found = []
+    for straight in [0] if real.constant else slopes if real.corr else slopes[-1:]:
+        held = np.isin(np.arange(theta.shape[1]), [0, straight])
+        found += descend(structure, data, system, theta * ~held, held, iterations=DRIFTING)
+    return [end for end in found if end.in_model]
 
 
 def without_imaginary(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:

@@ -23,7 +23,9 @@ from mdstats.optimize.objective import Local, Objective
 NEAR_WALL = 1e-6  # an f below this, with the outcome's mean square 1, may belong on the wall
 CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
-SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
+_SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
+_SHARP_BARRIER = 1e-4  # of the loss per row
+_WALL_CURVATURE = 3.0  # per row: a curvature more negative than this comes from a root near 0
 _PATIENCE = 8
 _LAST_STEP, _STUCK = 1e-3, 1e-12
 
@@ -71,12 +73,13 @@ def minimise(
     enough: float = -np.inf,
     precision: float = 1e-12,
     iterations: int = 200,
-    softness: float | Array = 0.0,
+    sharp: bool | Array = False,
 ) -> Ends:
     """Minimise from each row of ``theta``, keeping the coordinates marked in ``held``.
 
     ``rivals`` share one loss: those that cannot catch up with the ``best`` so far are dropped, and
-    all stop once one reaches ``enough``. ``precision`` is the relative loss that may be left.
+    all stop once one reaches ``enough``. ``precision`` is the relative loss that may be left. A
+    ``sharp`` start is at a kink or the wall already, and begins with little softness.
     """
     count, n_rows = len(theta), objective.data.n_rows
     free = np.ones_like(theta) if held is None else np.broadcast_to(~held, theta.shape) * 1.0
@@ -86,9 +89,14 @@ def minimise(
         free,
         np.full(count, 0.5),
         np.zeros(count, bool),
-        np.zeros(count) + softness,
+        np.zeros(count),
     )
+    batch.softness += _SOFTEST * sharp * (not objective.walled)
     local = objective(theta, batch.members, batch.softness)
+    if objective.walled and np.any(sharp):
+        batch.wary |= sharp
+        batch.softness += _SHARP_BARRIER * sharp * local.loss / n_rows
+        local = objective(theta, batch.members, batch.softness)
     found = Ends(
         theta.copy(),
         local.value.copy(),
@@ -124,7 +132,7 @@ def _hopeless(
 ) -> Array:
     """Who trails by more than a generous multiple of what Newton's method expects to gain."""
     n_rows = objective.data.n_rows
-    real = (local.value < np.inf) & (objective.walled | (batch.softness <= SOFTEST))
+    real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
     lead = min(best, local.loss[real].min(initial=np.inf))
     hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
     return np.asarray(local.loss - hope > lead + 1e-3 * lead / n_rows)
@@ -143,13 +151,16 @@ def _newton_step(local: Local, batch: _Batch, n_rows: int, masked: bool) -> _Ste
         hessian += np.eye(gradient.shape[1]) * (n_rows * (1.0 - batch.free))[:, None, :]
     values, vectors = np.linalg.eigh(hessian)
     slopes = (gradient[:, None, :] @ vectors)[:, 0]
+    # There the loss is like a square root, and this takes it two thirds of the way to 0.
+    values = np.where(values < -_WALL_CURVATURE * n_rows, -3 * values, values)
     curvatures = np.abs(values)
-    curvatures += 1e-15 * curvatures[:, -1:] + 1e-14 * n_rows
+    largest = curvatures.max(axis=1, keepdims=True)
+    curvatures += 1e-15 * largest + 1e-14 * n_rows
     lengths = -slopes / curvatures
     remaining = -0.5 * (lengths * slopes).sum(axis=1)
     if values[:, 0].min() < 0:
         # Beside a saddle the loss is like value * t^2 / 2 + n_rows * t^4 / 4.
-        depth = np.maximum(-values[:, 0] - 1e-13 * curvatures[:, -1], 0.0) / n_rows
+        depth = np.maximum(-values[:, 0] - 1e-13 * largest[:, 0], 0.0) / n_rows
         escape = 0.25 * n_rows * depth * depth
         leave = escape > 3 * remaining
         lengths[:, 0] = np.where(leave, np.copysign(np.sqrt(depth), lengths[:, 0]), lengths[:, 0])
@@ -172,10 +183,10 @@ def _progress(
     if not softness.any():
         return inside & (finished | (remaining <= tolerance)), softness
     if objective.walled:
-        last = (softness <= SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
+        last = (softness <= _SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
         settled = remaining <= softness
     else:
-        last = softness <= SOFTEST
+        last = softness <= _SOFTEST
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
     harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
@@ -201,10 +212,10 @@ def _record(
     values = (theta, loss, converged, local.lowest, local.hessian, local.pull)
     for stored, value in zip(found, values, strict=True):
         stored[members] = value[done]
-    lifted = done & (batch.softness > SOFTEST) & (not objective.walled)
+    lifted = done & (batch.softness > _SOFTEST) & (not objective.walled)
     if lifted.any():
         # A lifted loss is not the model's, and must not be ranked as if it were.
-        members, least = batch.members[lifted], np.full(lifted.sum(), SOFTEST)
+        members, least = batch.members[lifted], np.full(lifted.sum(), _SOFTEST)
         found.loss[members] = objective(batch.theta[lifted], members, least).loss
 
 
@@ -219,7 +230,7 @@ def _bent(objective: Objective, batch: _Batch, local: Local, step: _Step, length
         response = step.vectors.swapaxes(1, 2) @ local.stiffness / step.curvatures[:, :, None]
         for _ in range(bends):
             drift = (local.jacobian @ (theta - straight)[:, :, None])[:, :, 0]
-            miss = aim + drift - objective.summed(theta)
+            miss = aim + drift - objective.flattened(objective.summed(theta), local, 1.0)
             turn = np.minimum(np.maximum((response @ miss[:, :, None])[:, :, 0], -limit), limit)
             theta = straight + (step.vectors @ turn[:, :, None])[:, :, 0] * batch.free
     return np.asarray(theta)
@@ -229,7 +240,11 @@ def _short_of_wall(objective: Objective, batch: _Batch, local: Local, step: _Ste
     """The share of each step that keeps some of every row's distance from the wall."""
     move = local.jacobian @ (step.vectors @ step.lengths[:, :, None])
     end = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0]
-    aim = local.summed + move[:, :, 0] if objective.linear else objective.summed(end)
+    aim = (
+        objective.flattened(local.summed + move[:, :, 0], local, -1.0)
+        if objective.linear
+        else objective.summed(end)
+    )
     ratio = objective.lowest(aim, batch.members, local.summed)
     return np.asarray(np.where(ratio < 0.02, 0.8 / (1 - np.minimum(ratio, 0.02)), 1.0))
 
@@ -276,7 +291,9 @@ def _soften_near_wall(
     objective: Objective, batch: _Batch, local: Local, step: _Step, smooth: Array
 ) -> Local:
     near = local.lowest < np.where(smooth, NEAR_WALL, CLEAR_OF_WALL if objective.walled else 1e-4)
-    near &= batch.softness == 0
+    strayed = (batch.softness <= _SOFTEST) & (local.lowest > 100 * _SOFTEST) & ~smooth
+    strayed &= step.remaining > 1e-3 * local.loss / objective.data.n_rows
+    near &= (batch.softness == 0) | (strayed & (not objective.walled))
     if not near.any():
         return local
     if objective.walled:

@@ -10,6 +10,9 @@ from mdstats._typing import Array
 from mdstats.optimize.whitened_data import Sums, WhitenedData, accumulate
 from mdstats.predictor.polynomial import Polynomial
 from mdstats.predictor.products import ProductForm, product_form
+from mdstats.predictor.root import PARABOLIC
+
+_BESIDE_WALL = 0.03
 
 
 class Local(NamedTuple):
@@ -46,9 +49,25 @@ class Objective:
 
     @property
     def linear(self) -> bool:
-        """Whether the radicand is linear in the summed coefficients."""
+        """Whether ``f`` is linear in the summed coefficients."""
         form = self._summed_data.form
-        return form.n_curve == form.n_pairs
+        return form.n_inside == form.n_pairs
+
+    def flattened(self, aim: Array, local: Local, way: float) -> Array:
+        """Summed coefficients, to (``way`` 1) or from (-1) those in which the wall is flat.
+
+        For a raised root that is ``f + (1 - k)^2 / k``, less its tangent at ``local``.
+        """
+        form = self._summed_data.form
+        if not (form.raised and self.walled) or local.lowest.min() > _BESIDE_WALL:
+            return aim
+        old = np.maximum(local.summed[:, form.n_inside], PARABOLIC)
+        new = np.maximum(aim[:, form.n_inside], old / 2)
+        aim = aim.copy()
+        aim[:, form.constant_entry] += (
+            way * (local.lowest <= _BESIDE_WALL) * (new / old - 1) ** 2 / new
+        )
+        return aim
 
     def coefficients(self, theta: Array) -> Array:
         return self._joined(self.polynomial.expand(theta).value(), theta)

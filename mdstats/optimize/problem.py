@@ -85,8 +85,7 @@ def linearised_at(data: WhitenedData, coefs: Array) -> WhitenedData:
     """With the working outcome and weights of the exact loss around another point."""
     exact = data.exact
     assert exact is not None
-    eta = np.concatenate([eta[0] for *_, eta in data.at_rows(coefs)])
-    outcome, weights = exact.family.working(exact.offset + exact.scale * eta)
+    outcome, weights = exact.family.working(exact.offset + exact.scale * data.eta(coefs))
     weights = np.ones(data.n_rows) if weights is None else weights
     scaled = (outcome - exact.offset) / exact.scale
     return replace(data, outcome=scaled, weights=weights * (exact.scale**2 / exact.unit))

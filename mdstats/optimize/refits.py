@@ -63,7 +63,6 @@ def _warm(
         held=start.held,
         precision=_PRECISION,
         iterations=80,
-        softness=1e-3 * (start.lowest < NEAR_WALL and not structure.mixed),
     )
     coefs, valid = objective.coefficients(ends.theta), ends.converged.copy()
     if not structure.groups or not (
@@ -78,7 +77,7 @@ def _warm(
     for group in (group for group in structure.groups if group.constant):
         inside |= (regular & (group.sign * spare > NO_SPARE)) | (not structure.mixed)
     for member in np.flatnonzero(valid & ~inside):
-        valid[member] = settle(structure, matrices[member]).inside
+        valid[member] = settle(structure, matrices[member], k[member] <= root.PARABOLIC).inside
     return coefs, ends.loss, valid
 
 

@@ -46,9 +46,7 @@ def _plainly_convex(structure: Structure, data: WhitenedData, minimum: Minimum) 
         weighted = others if data.weights is None else others * data.weights
         if np.square(weighted @ inside.T / data.n_rows).sum(axis=0).max(initial=0.0) > _IMITATED:
             return False
-    # A lone axis's other minima are Vs, which have their own search.
-    alone = structure.raised and structure.widths == (1,)
-    clear = alone or minimum.lowest > _WELL_CLEAR or (form.sign * rest).min() >= 0
+    clear = minimum.lowest > _WELL_CLEAR or (form.sign * rest).min() >= 0
     return minimum.converged and clear
 
 

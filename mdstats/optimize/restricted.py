@@ -261,5 +261,4 @@ def _rows_for(
     if small is None:
         return data, solution.deviance / unit, unit
     total = data.n_rows if squares.weights is None else squares.weights.sum()
-    least = sum(small.loss_at(block, eta).loss[0] for block, *_, eta in small.at_rows(best.coefs))
-    return small, float(least + small.unexplained), float(unit * total / small.n_rows)
+    return small, small.squares(best.coefs), float(unit * total / small.n_rows)

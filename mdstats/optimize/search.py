@@ -12,30 +12,27 @@
 ``docs/algorithm.md`` tells the whole method.
 """
 
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from mdstats.optimize import lopsided
+from mdstats.optimize import arches, hyperbolas
 from mdstats.optimize.minima import Minimum, Search, distinct, improves, ranked, summed_up
-from mdstats.optimize.multistart import among_parabolas, search_model, without_imaginary
+from mdstats.optimize.multistart import search_model, without_imaginary
 from mdstats.optimize.relaxation import certified, relax
 from mdstats.optimize.signs import with_slopes_flipped
 from mdstats.optimize.vees import crossed
 from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor.structure import Structure, shared
+from mdstats.predictor.structure import Structure
 
 _VEE_AIC = 8.0  # a V this much worse than the best may still lead to a better U
 
 
 def search(structure: Structure, data: WhitenedData) -> Search:
-    if structure.bend_range is not None:
-        symmetric = search(
-            shared(replace(structure, bend_range=None)), lopsided.without_trend(data)
-        )
-        found = lopsided.search_lopsided(structure, data)
-        return summed_up(found + list(map(lopsided.with_trend_held, symmetric.minima)), data)
+    if hyperbolas.applies(structure):
+        return summed_up(hyperbolas.search_hyperbolas(structure, data), data)
+    if arches.applies(structure):
+        return summed_up(arches.search_arches(structure, data), data)
     rng = np.random.default_rng(0)
     found, proved, settled = _smooth_minima(structure, data, rng)
     if not settled:
@@ -50,7 +47,7 @@ def has_relaxation(structure: Structure) -> bool:
     if structure.tied or structure.mixed:
         return not structure.tied
     if structure.can_cross and not real.constant:  # one axis alone is a line or a V
-        return structure.convex and not structure.raised
+        return structure.convex
     return real.corr is None or not structure.raised
 
 
@@ -59,7 +56,7 @@ def _smooth_minima(
 ) -> tuple[list[Minimum], bool, bool]:
     """The ends of the starts, whether the best is proved, and whether it needs no more search."""
     if not has_relaxation(structure):
-        found = search_model(structure, data, [], rng) + among_parabolas(structure, data, rng)
+        found = search_model(structure, data, [], rng)
         if ranked(found, data)[0].loss == np.inf:
             found = without_imaginary(structure, data, rng)
         return found, False, structure.tied

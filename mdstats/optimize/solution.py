@@ -170,7 +170,7 @@ def _edges(problem: Problem, best: Minimum, coefs: Array, params: Array, n_on_wa
     if not structure.groups:
         return Edges()
     matrix = root.normalised(structure.form, coefs)[0]
-    settled = settle(structure, matrix)
+    settled = settle(structure, matrix, best.parabolic)
     edges = find_edges(basis, matrix, settled, params, n_on_wall, best.parabolic, best.cancelling)
     if structure.bend_range is None:
         return edges

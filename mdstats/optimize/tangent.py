@@ -164,6 +164,6 @@ def _onto_wall(
 
 def _clipped_loss(data: WhitenedData, coefs: Array) -> float:
     total = 0.0
-    for block, _, _, eta in data.at_rows(coefs):
+    for block, _, _, eta in data.at_rows(coefs, root.ROUNDING):
         total += np.inf if np.isnan(eta).any() else data.loss_at(block, eta).loss[0]
     return float(total)

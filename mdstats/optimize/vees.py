@@ -12,12 +12,13 @@ import numpy as np
 from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.least_squares import RIDGE, regress
+from mdstats.least_squares import RIDGE
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import Minimum, aic_point, descend, improves, ranked
-from mdstats.optimize.multistart import MOST_ROUNDS
+from mdstats.optimize.multistart import DRIFTING, MOST_ROUNDS
 from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import ScoreObjective
+from mdstats.optimize.scans import fit_curves, hyperbolas
 from mdstats.optimize.starts import made_feasible, starts_near
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import coordinates, root
@@ -40,13 +41,13 @@ class Vees(NamedTuple):
     widths: Array
 
     def valleys(self, count: int, ceiling: float = np.inf) -> Array:
-        """The vertices of up to ``count`` Vs under ``ceiling``, each the best in its region."""
+        """The places of up to ``count`` Vs under ``ceiling``, each the best in its region."""
         losses, reach = self.losses.copy(), int(_APART * len(self.losses)) + 1
         found: list[int] = []
         while len(found) < count and losses.min(initial=np.inf) < ceiling:
             found.append(place := int(losses.argmin()))
             losses[max(place - reach, 0) : place + reach + 1] = np.inf
-        return self.vertices[found]
+        return np.array(found, dtype=int)
 
 
 def scan(
@@ -81,23 +82,10 @@ def scan(
     return Vees(tried[best], np.where(gains[best] > 0, total - 0.5 * gains[best], np.inf), widths)
 
 
-def fit_hyperbolas(data: WhitenedData, score: Array, vertices: Array, widths: Array) -> Array:
-    """The slope, then the covariates' coefficients, of ``sqrt(width^2 + (score - vertex)^2)``."""
-    curves = data.form.sign * np.hypot(widths[:, None], score - vertices[:, None])
-    covariates, weights = data.covariates, data.weights
-    parts = regress(covariates, np.concatenate([curves, data.outcome[None]]), weights)
-    slopes = regress((curves - parts[:-1] @ covariates)[:, None], data.outcome, weights)
-    slopes = np.maximum(slopes, 0.01 * np.abs(slopes))
-    return np.concatenate([slopes, parts[-1] - slopes * parts[:-1]], axis=1)
-
-
 def squares_at(data: WhitenedData, minimum: Minimum) -> float:
     """The loss of least squares, which a scan's losses compare with."""
-    if data.exact is None or minimum.loss == np.inf:
-        return minimum.loss
-    working = replace(data, exact=None)
-    rows = working.at_rows(minimum.coefs)
-    return float(sum(working.loss_at(block, eta).loss[0] for block, _, _, eta in rows))
+    is_own = data.exact is None and minimum.loss < np.inf
+    return minimum.loss if is_own else data.squares(minimum.coefs)
 
 
 def crossed(
@@ -107,8 +95,6 @@ def crossed(
     if not structure.can_cross:
         return []
     system = coordinates.finite_coordinates(structure)
-    if structure.raised:
-        system = coordinates.raised_coordinates(structure, 0)
     found: list[Minimum] = []
     turning = structure.widths[0] > 1
     others = list(quadratic_guesses(structure, data, 3, rng)) if turning else []
@@ -121,7 +107,13 @@ def crossed(
         if not len(theta):
             break
         found += descend(
-            structure, data, system, theta, best=best.loss, sharp=sharp & (not turning)
+            structure,
+            data,
+            system,
+            theta,
+            best=best.loss,
+            sharp=sharp & (not (turning or structure.mixed)),
+            iterations=DRIFTING if structure.raised else 200,
         )
         leader = ranked(found, data)[0]
         if not improves(leader, best, data):
@@ -152,12 +144,12 @@ def _starts(
     theta, sharp = along(source, *others)
     if others and structure.mixed and len(theta):
         # Without the imaginary axes there is no wall, and the V can turn to its best direction.
-        free, starts = replace(objective, walled=False), system.from_finite(theta[::3] * ~imaginary)
+        free, starts = replace(objective, walled=False), theta[::3] * ~imaginary
         ends = minimise(free, starts, held=imaginary, rivals=True, precision=_ROUGHLY)
         turned = free.coefficients(ends.theta)[ends.loss.argmin()]
         theta, sharp = along(source, root.lowered(data.form, turned, root.PARABOLIC))
     if len(theta):
-        theta = made_feasible(objective, theta, imaginary, 0.5, 0.0, system.from_finite)
+        theta = made_feasible(objective, theta, imaginary, 0.5, 0.0)
     return theta, sharp
 
 
@@ -173,11 +165,11 @@ def _vees(
     form = data.form
     score = form.loading_matrix(source[None])[0, 1] @ data.columns[: form.loadings.shape[1]]
     vees = scan(data, score, inset=0.4 * structure.mixed)
-    vertices = _roomy(vees, ceiling) if structure.mixed else vees.valleys(3, ceiling)
+    vertices = _roomy(vees, ceiling) if structure.mixed else vees.vertices[vees.valleys(3, ceiling)]
     rows, widths = system.rows[0], np.zeros(len(vertices))
     if len(rows.slopes) > 1:
         vertices, widths = np.tile(vertices, 2), np.append(widths, widths + _BLUNT)
-    fitted = fit_hyperbolas(data, score, vertices, widths)
+    fitted = fit_curves(data, hyperbolas(score, vertices, widths))[0]
     slopes, angles = fitted[:, 0], np.arctan2(widths, -vertices)
     theta = np.repeat(template[None], len(vertices), axis=0)
     theta[:, rows.intercepts[0]] = slopes * np.hypot(widths, vertices)

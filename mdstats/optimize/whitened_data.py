@@ -115,12 +115,22 @@ class WhitenedData:
             weights = block.repeats if weights is None else block.repeats * weights
         return squared_error(block.outcome, eta, weights)
 
-    def at_rows(self, coefs: Array) -> Iterator[tuple[RowBlock, Quadratic, root.Root, Array]]:
-        """By blocks, one point's quadratic, root and ``eta``; NaN outside the wall."""
+    def at_rows(
+        self, coefs: Array, rounding: float = np.inf
+    ) -> Iterator[tuple[RowBlock, Quadratic, root.Root, Array]]:
+        """By blocks, one point's quadratic, root and ``eta``; NaN past ``rounding`` beyond the wall."""
         for block in self.blocks():
             f = quadratic.evaluate(self.form, coefs[None], block.columns, block.products)
-            own = root.evaluate(self.form, coefs[None], f.value)
+            own = root.evaluate(self.form, coefs[None], f.value, rounding)
             yield block, f, own, root.eta(self.form, coefs[None], block.columns, own.value)
+
+    def eta(self, coefs: Array) -> Array:
+        return np.concatenate([eta[0] for *_, eta in self.at_rows(coefs)])
+
+    def squares(self, coefs: Array) -> float:
+        """The loss of least squares, whatever the exact loss is."""
+        own = squared_error(self.outcome, self.eta(coefs)[None], self.weights)
+        return float(own.loss[0]) + self.unexplained
 
     def lowest(
         self, coefs: Array, members: Array | None = None, before: Array | None = None

@@ -20,9 +20,10 @@ raised
     ``finite``, for a model with an outer intercept. The sharpness is ``k = t^2``. One real row
     ``(1 - k) / k + l's`` carries the root's height, and the others are divided by ``t``, so that
     ``f = 2 (1 - k) l's + k (l's)^2 + the other squares``. The parabola is ``t = 0``.
-lopsided
-    ``raised``, for one axis whose vertex must lie in a range: its row is a sum of the two rows
-    that vanish at the ends of the range, with squares as coefficients.
+vertex
+    ``raised``, for one axis of one column: ``f = (a + b s)^2``, and the constant axis carries the
+    height. If the vertex must lie in a range, that row is a sum of the two rows that vanish at the
+    ends of the range, with squares as coefficients.
 """
 
 from dataclasses import dataclass, field
@@ -193,12 +194,13 @@ def raised_coordinates(structure: Structure, pivot: int) -> Coordinates:
 
 
 @lru_cache(maxsize=32)
-def lopsided_coordinates(structure: Structure) -> Coordinates:
-    """The coordinates are ``t``, and the square roots of the two rows' coefficients."""
-    assert structure.bend_range is not None
+def vertex_coordinates(structure: Structure) -> Coordinates:
     row = np.zeros((1, 2, 4))
-    row[0, 0, 2:], row[0, 1, 2:] = np.negative(structure.bend_range), 1.0
+    row[0, :, 2:] = np.eye(2)
+    if structure.bend_range is not None:
+        row[0, 0, 2:], row[0, 1, 2:] = np.negative(structure.bend_range), 1.0
     tensor = SignedRows(structure, 3).product(row, row, _PLUS)
+    squared = () if structure.bend_range is None else (1, 2)
     return Coordinates(
-        structure, _polynomial(structure, [tensor, 0 * tensor, 0 * tensor], 2, (1, 2)), ()
+        structure, _polynomial(structure, [tensor, 0 * tensor, 0 * tensor], 2, squared), ()
     )

@@ -126,7 +126,7 @@ class Predictor:
         # A limit's vanishing curvature is 0, not the rounding error that stands for it.
         largest = np.abs(entries.real[:, form.pairs[1] > 0]).max(initial=0.0)
         entries.real[np.abs(entries.real) < _NO_CURVATURE * largest] = 0.0
-        parabolic = form.raised and bool(self.coefs[form.n_inside] < root.PARABOLIC)
+        parabolic = bool(root.is_parabolic(form, self.coefs))
         if not parabolic:
             coefs = root.lowered(form, coefs, 0.0)
         scores = form.loading_matrix(coefs) @ whitened

@@ -18,6 +18,7 @@ from mdstats.predictor.structure import AxisGroup, Structure
 NO_SPARE = 1e-9
 # Curvatures relative to the largest slope term of P: zero but for rounding, and as good as zero.
 _FLAT, _NEARLY_FLAT = 1e-13, 1e-8
+_SHARE_OF_HEIGHT = 0.25
 _ENDLESS = 100.0  # an h beyond this, with the outcome's mean square 1, needs a diverging intercept
 
 
@@ -54,11 +55,17 @@ def slope_signs(group: AxisGroup, curvature: Array) -> Array:
     return np.sign(np.take_along_axis(paths, first[..., None], axis=-1)[..., 0])
 
 
-def settle(structure: Structure, matrix: Array, near: bool = False) -> Settled:
+def settle(
+    structure: Structure, matrix: Array, parabolic: bool = False, near: bool = False
+) -> Settled:
+    """``matrix`` is the radicand's. A ``near`` stand-in goes only a short way along the path."""
     unit = max(float(np.abs(matrix[1:]).max(initial=0.0)), 1e-7)
     kinds = [_squares(group, matrix, unit) for group in structure.groups]
     extra = [kind.rest for kind in kinds]
-    if max(extra, default=0.0) > _ENDLESS:
+    if parabolic:
+        # So high a root is straight along a null direction, whatever share of it that carries.
+        extra = [min(amount, _SHARE_OF_HEIGHT) for amount in extra]
+    elif max(extra, default=0.0) > _ENDLESS:
         far = _ENDLESS if near else _far(kinds, unit)
         extra = [min(amount, far) for amount in extra]
     spare = float(matrix[0, 0])

@@ -14,7 +14,7 @@ from mdstats._typing import Array
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import diverging_parameters
 from mdstats.predictor.limits import NO_SPARE, Settled, settle, slope_signs
-from mdstats.predictor.root import PARABOLIC, normalised
+from mdstats.predictor.root import PARABOLIC, is_parabolic, normalised
 from mdstats.predictor.structure import AxisGroup
 
 _STEP = 1e-40
@@ -63,7 +63,7 @@ class ParameterMap:
         diverging = np.zeros(params.shape, dtype=bool)
         for member, own in settled.items():
             diverging[member] = diverging_parameters(self.basis, own)
-        if structure.raised and (parabolic := coefs[:, structure.form.n_inside] < PARABOLIC).any():
+        if (parabolic := is_parabolic(structure.form, coefs)).any():
             # What diverges grows at least as the square root of the height.
             matrix, k, _ = self._stand_ins(coefs[parabolic], _LOWER * PARABOLIC)
             lower = self._assemble(
@@ -90,12 +90,13 @@ class ParameterMap:
     ) -> tuple[Array, Array, dict[int, Settled]]:
         """The radicand's ``P``, finite at limits, and the sharpness."""
         matrix, k = normalised(self.basis.structure.form, coefs, least)
+        parabolic = is_parabolic(self.basis.structure.form, coefs)
         curvatures = np.abs(np.linalg.eigvalsh(matrix[:, 1:, 1:])).min(axis=1, initial=np.inf)
         singular = curvatures <= _SINGULAR * np.maximum(
             k, np.abs(matrix[:, 1:]).max(axis=(1, 2), initial=0.0)
         )
         settled = {
-            i: settle(self.basis.structure, matrix[i], near)
+            i: settle(self.basis.structure, matrix[i], parabolic[i], near)
             for i in np.flatnonzero(singular).tolist()
         }
         for member, own in settled.items():

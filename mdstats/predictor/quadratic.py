@@ -55,6 +55,11 @@ class Form:
         return bool(np.isin(self.pairs, fixed).any() or (self.free[1] == last).any())
 
     @cached_property
+    def constant_entry(self) -> int:
+        """The entry of ``P`` that is the constant of ``f``."""
+        return int((self._paired_columns == self.loadings.shape[1] - 1).all(axis=0).argmax())
+
+    @cached_property
     def multiplicity(self) -> Array:
         return np.where(self.pairs[0] == self.pairs[1], 1.0, 2.0)
 

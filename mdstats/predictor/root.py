@@ -36,6 +36,10 @@ def sharpness(form: Form, coefs: Array) -> Array:
     return coefs[:, form.n_inside : form.n_curve]
 
 
+def is_parabolic(form: Form, coefs: Array) -> Array:
+    return np.asarray((coefs[..., form.n_inside : form.n_curve].real < PARABOLIC).any(axis=-1))
+
+
 def radicand(form: Form, coefs: Array, f: Array) -> Array:
     if not form.raised:
         return f
