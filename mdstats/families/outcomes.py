@@ -107,7 +107,8 @@ def _check_amounts(kind: FamilyKind, outcome: Array, weights: Array | None, name
         mean = np.average(outcome, weights=weights)
         if mean == 0 or (mean < 0 and kind.link != "inverse"):
             raise DataError(
-                f"{name} has a mean of {mean:.3g}, which the {kind.link} link cannot give: use the identity link."
+                f"{name} has a mean of {mean:.3g}, which the {kind.link} link cannot give: "
+                "use the identity link."
             )
     elif kind.name in ("gamma", "inversegaussian") or kind.options.get("var_power") == 2:
         remedy = f"the {kind.name} family needs positive values; 'poisson' and Tweedie's allow 0"
@@ -116,7 +117,8 @@ def _check_amounts(kind: FamilyKind, outcome: Array, weights: Array | None, name
         _refuse(outcome < 0, name, "is negative", "correct or drop them, or use family='gaussian'")
         if not outcome.any():
             raise DataError(
-                f"{name} is 0 in every fitted row, so there are no events to fit: check the column and the rows left out."
+                f"{name} is 0 in every fitted row, so there are no events to fit: "
+                "check the column and the rows left out."
             )
 
 

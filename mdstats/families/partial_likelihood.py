@@ -2,8 +2,8 @@
 
 At an event time let S be the total risk of the rows at risk, D that of the d rows that fail, and W
 their total weight. Efron's rule gives the k-th of them the denominator S - f D, with f = k / d;
-Breslow's takes f = 0. With u = S / (S - f D), all that is needed of a time are the sums over k, each
-term weighted by W / d, of log u, u, f u, u^2, f u^2 and f^2 u^2.
+Breslow's takes f = 0. With u = S / (S - f D), all that is needed of a time are the sums over k,
+each term weighted by W / d, of log u, u, f u, u^2, f u^2 and f^2 u^2.
 """
 
 from typing import NamedTuple, Self
