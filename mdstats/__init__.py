@@ -6,9 +6,8 @@ from mdstats.formula_api import glm, mdvlm, ols, phreg
 from mdstats.model import MDVLM, load
 from mdstats.plots import plot_fits
 from mdstats.results import MDVLMResults
-from mdstats.selection.alternatives import compare_alternatives
-from mdstats.selection.axes import select_axes
 from mdstats.selection.compare import compare
+from mdstats.selection_api import compare_alternatives, select_axes
 
 __version__ = "0.1.0"
 

@@ -49,8 +49,8 @@ def test_compare_sees_different_rows_with_equal_outcomes():
 
 
 def test_compare_refuses_other_likelihoods():
-    with pytest.raises(TypeError, match="Gaussian"):
-        md.compare([smf.glm("y ~ x1", DATA, family=sm.families.Poisson()).fit()])
+    with pytest.raises(TypeError, match="GLM"):
+        md.compare([smf.gee("y ~ x1", "g", DATA).fit()])
 
 
 def test_alternatives_share_rows_weights_and_covariates():
@@ -58,6 +58,7 @@ def test_alternatives_share_rows_weights_and_covariates():
     fit = md.mdvlm("y ~ real(x1) + imag(x2) + z + g", data, weights="w").fit()
     table = md.compare_alternatives(fit)
     others = {"OLS", "quadratic", "spline", "MDVLM orthogonal", "MDVLM estimated"}
+    others |= {"cap", "lopsided U", "lopsided cap"}
     assert set(table.index) == others | {"MDVLM-IA (this fit)"}
     quadratic = smf.wls(
         "y ~ x1 + I(x1**2) + x2 + I(x2**2) + z + g", data.dropna(), weights=data.w[5:]
