@@ -132,5 +132,10 @@ def phreg(
     return MDVLM._from_bound(model)
 
 
+# statsmodels' MI and MICE build each model by calling ``from_formula`` on what they are given.
+for _builder in (ols, glm, phreg):
+    vars(_builder)["from_formula"] = _builder
+
+
 def _given(**by_role: Any) -> dict[str, Any]:
     return {role: value for role, value in by_role.items() if value is not None}

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 from patsy import EvalEnvironment
 from statsmodels.base.model import GenericLikelihoodModel
 
@@ -13,6 +14,7 @@ from mdstats.design import design_from_arrays, design_from_formula
 from mdstats.errors import DataError
 from mdstats.families.base import FamilyKind
 from mdstats.families.gaussian import GAUSSIAN
+from mdstats.families.kinds import statsmodels_family
 from mdstats.fit import likelihood
 from mdstats.fit.bound_model import BoundModel, bind, choose_weights
 from mdstats.fit.covariance import read_error_model
@@ -53,8 +55,8 @@ class MDVLM(GenericLikelihoodModel):
     Attributes
     ----------
     formula : str
-    endog, exog : ndarray
-        The outcome, and the columns of every axis and of the covariates, on the fitted rows.
+    endog : ndarray
+        The outcome on the fitted rows.
     endog_names : str
     exog_names : list of str
         The parameters' names.
@@ -133,7 +135,9 @@ class MDVLM(GenericLikelihoodModel):
         self._bound, self.formula = model, model.encoder.formula
         self._solution: Solution | None = None
         design = model.kept_design
-        super().__init__(np.zeros(0) if design is None else design.endog, hasconst=True)
+        # statsmodels' plots and outlier test label rows by the outcome's index.
+        endog = np.zeros(0) if design is None else pd.Series(design.endog, design.index, copy=False)
+        super().__init__(endog, hasconst=True)
         del self.exog  # built when it is first asked for
         self.data.xnames, self.data.ynames = list(model.names), model.layout.outcome
 
@@ -148,10 +152,38 @@ class MDVLM(GenericLikelihoodModel):
 
     @cached_property
     def exog(self) -> Array:
+        """The design matrix, with a column for each of ``exog_names``. Only without axes."""
         design = self._bound.design
-        ones = np.ones((1, len(design.endog)))
-        pairs = zip(design.layout.blocks, design.columns, strict=True)
-        return np.concatenate([p for block, own in pairs for p in (ones[: block.intercept], own)]).T
+        if design.layout.axes:
+            raise AttributeError(
+                "a model with axes is not linear in any columns, so it has no exog: use "
+                "model.regressors in tests of uneven noise, fit.shape_test() or md.compare() in "
+                "place of RESET, and a DataFrame with the variables' names to predict"
+            )
+        ones = np.ones((design.layout.covariates.intercept, len(design.endog)))
+        return np.concatenate([ones, design.columns[-1]]).T
+
+    @property
+    def regressors(self) -> pd.DataFrame:
+        """One constant and each distinct column of the axes and covariates, on the fitted rows."""
+        design = self._bound.design
+        columns = {"Intercept": np.ones(len(design.endog))}
+        for block, values in zip(design.layout.blocks, design.columns, strict=True):
+            columns |= dict(zip(block.columns, values, strict=True))
+        return pd.DataFrame(columns, design.index)
+
+    @property
+    def weights(self) -> Array:
+        """The fitted rows' weights as given, of whichever kind; 1 if there are none."""
+        design = self._bound.design
+        return np.ones(len(design.endog)) if design.weights is None else design.weights.copy()
+
+    @property
+    def family(self) -> Any:
+        """The family and its link, as an object of statsmodels'. A Cox model has none."""
+        if self._bound.specification.free_level:
+            raise AttributeError("a Cox model leaves the law of its times open, so has no family")
+        return statsmodels_family(self._bound.family_kind)
 
     def fit(
         self,
@@ -189,6 +221,7 @@ class MDVLM(GenericLikelihoodModel):
         """
         if unknown := sorted(options.keys() - (_OPTIMISER_OPTIONS if method else set())):
             raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
+        _require_a_column(self._bound)
         errors = read_error_model(self._bound, cov_type, cov_kwds, use_t)
         options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
         start_params = None if start_params is None else self._read(start_params)
@@ -292,6 +325,16 @@ def _with_axes_checked(model: BoundModel) -> BoundModel:
             f'impossible risks; use md.glm({model.encoder.formula!r}, data, family="binomial")'
         )
     return model
+
+
+def _require_a_column(model: BoundModel) -> None:
+    covariates = model.layout.covariates
+    has_level = model.layout.axes or covariates.intercept or model.specification.free_level
+    if not (has_level or model.design.columns[-1].any()):
+        raise DataError(
+            f"every fitted row is 0 in {', '.join(covariates.columns)}, and there is no intercept, "
+            "so there is nothing to fit; check the column, or add an intercept"
+        )
 
 
 def _unpickle(data: bytes) -> MDVLM:

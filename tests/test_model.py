@@ -89,7 +89,7 @@ def test_arrays_give_the_formulas_fit():
     )
     assert isinstance(model, GenericLikelihoodModel)
     assert_allclose(model.fit().params, by_formula.params)
-    assert model.exog.shape == (300, 5)
+    assert model.regressors.shape == (300, 4)
 
 
 def test_names_metric_and_local_variables(capsys):

@@ -48,6 +48,17 @@ def read_kind(family: Any) -> FamilyKind:
     )
 
 
+def statsmodels_family(kind: FamilyKind) -> Any:
+    """The reverse of `read_kind`."""
+    links, options = families.links, dict(kind.options)
+    named = (links.Logit, links.Probit, links.CLogLog, links.LogLog, links.LogC, links.Log)
+    link = {each.__name__.lower(): each for each in (*named, links.Identity)}
+    power = options.pop("link_power", POWERS.get(kind.link))
+    chosen = (link | {"cauchit": links.Cauchy}).get(kind.link, lambda: links.Power(power))()
+    name = next(name for name in _CLASSES if name.lower() == kind.name)
+    return getattr(families, name)(chosen, **options, check_link=False)
+
+
 def cox_kind(ties: str = "efron") -> FamilyKind:
     if str(ties).lower() not in ("efron", "breslow"):
         raise ValueError(f"ties must be 'efron' or 'breslow', not {ties!r}.")

@@ -111,6 +111,8 @@ def influence(fit: Fit) -> Influence:
     bread, sensitivity = inverse(family.information(eta, jacobian)), fit.solution.sensitivity
     steps, scale = bread @ scores, fit.scale or np.nan
     distance = np.einsum("ij,ij->j", steps, scores) / (size * scale)
+    if model.layout.axes and fit.solution.curvature is not None:
+        steps = inverse(fit.solution.curvature) @ scores  # with the bend of the root itself
     pearson, deviance = weighted_residuals(fit), family.residuals(eta, "deviance")
     spread = _spread_without(fit, deviance**2 / room)
     external = np.copysign(np.sqrt(deviance**2 + leverage * pearson**2 / room), deviance) / spread

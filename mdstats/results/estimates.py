@@ -1,138 +1,163 @@
-"""The estimates and statistics of a fit."""
-
-from __future__ import annotations
+"""The estimates of a fit, their errors, and how they were found."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.base.model import LikelihoodModelResults
 
-from mdstats._typing import Array
-from mdstats.fit.fitted import Fit
-from mdstats.inference import (
-    correlation,
-    geometry,
-    hypothesis,
-    profile,
-)
-from mdstats.inference.coefficients import Coefficients, wald_intervals
-from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
+from mdstats.fit import covariance
+from mdstats.inference import correlation, geometry, hypothesis, profile
+from mdstats.inference.coefficients import wald_intervals
 from mdstats.report import notes
-
-if TYPE_CHECKING:
-    pass
-
-
-def _reading(path: str, convert: Any = lambda value: value) -> Any:
-    """A read-only attribute, found at the dotted ``path`` from the results."""
-    read = attrgetter(path)
-    return property(lambda results: convert(read(results)))
+from mdstats.results.residuals import Residuals
+from mdstats.results.statistics import Statistics
 
 
-class Estimates(LikelihoodModelResults):
-    def __init__(self, model: Any, fit: Fit, known: SummaryStatistics | None = None) -> None:
-        self.model, self._fit, self._coefficients = model, fit, Coefficients(fit)
-        if known is not None:
-            self._statistics = known
-
-    kind = _reading("_fit.model.kind")
-    status = _reading("_fit.solution.edges.status")
-    status_note = _reading("_fit", notes.status_note)
-    converged = _reading("_fit.solution.evidence.converged")
-    proved_global = _reading("_fit.solution.evidence.proved")
-    n_starts = _reading("_fit.solution.evidence.n_starts")
-    n_starts_agreeing = _reading("_fit.solution.evidence.n_agreeing")
-    exact = _reading("_fit.exact")
-    nobs = _reading("_fit.model.totals.nobs")
-    n_missing = _reading("_fit.model.totals.n_missing")
-    df_resid = _reading("_fit.df_resid")
-    df_model = _reading("_fit.df_model")
-    df_resid_inference = _reading("_fit", lambda fit: fit.errors.finite_df(fit.df_resid))
-    k_constant = _reading("_fit.has_constant", int)
-    llf = _reading("_fit.llf")
-    aic = _reading("_fit.aic")
-    bic = _reading("_fit.bic")
-    deviance = _reading("_fit.solution.deviance")
-    ssr = _reading("_fit.solution.deviance")
-    centered_tss = _reading("_fit.model.totals.centered_tss")
-    uncentered_tss = _reading("_fit.model.totals.uncentered_tss")
-    ess = _reading("_fit", lambda fit: fit.tss - fit.solution.deviance)
-    rsquared = _reading("_fit.rsquared")
-    rsquared_adj = _reading("_fit.rsquared_adj")
-    scale = mse_resid = _reading("_fit.scale")
-    mse_model = _reading(
-        "_fit", lambda fit: (fit.tss - fit.solution.deviance) / (fit.df_model or np.nan)
-    )
-    mse_total = _reading("_fit", lambda fit: fit.tss / ((fit.df_model + fit.df_resid) or np.nan))
-    fvalue = _reading("_statistics.fvalue")
-    f_pvalue = _reading("_statistics.f_pvalue")
-    cov_type = _reading("_fit.errors.kind")
-    use_t = _reading("_fit.errors.use_t")
-    metric = _reading("_fit", geometry.metric)
-    metric_tensor = _reading("_fit", geometry.metric_tensor)
-
-    @cached_property
-    def _statistics(self) -> SummaryStatistics:
-        return summary_statistics(self._fit)
-
-    @cached_property
-    def _names(self) -> pd.Index:
-        return pd.Index(self._fit.model.names)
-
-    def _by_parameter(self, values: Any) -> pd.Series:
-        return pd.Series(values, self._names, copy=True)
-
-    def _by_row(self, values: Array) -> pd.Series:
-        return pd.Series(values, self._fit.model.design.index, copy=True)
-
+class Estimates(Statistics, Residuals):
     @property
     def params(self) -> pd.Series:
+        """The estimates. At a limit, what each tends to, which may be infinite."""
         return self._by_parameter(self._fit.solution.limiting_params)
 
     @property
     def finite_params(self) -> pd.Series:
+        """``params``, or at a limit a finite point far along the path to it."""
         return self._by_parameter(self._fit.solution.params)
 
     @property
     def param_status(self) -> pd.Series:
+        """For each parameter: "estimated", "limit", "boundary" or "not identified"."""
         return self._by_parameter(list(self._fit.solution.marks))
 
     @property
     def bse(self) -> pd.Series:
+        """Standard errors; NaN where ``param_status`` is not "estimated"."""
         return self._by_parameter(self._fit.bse)
 
     @property
     def tvalues(self) -> pd.Series:
+        """``params / bse``."""
         return self._by_parameter(self._fit.tvalues)
 
     @property
     def pvalues(self) -> pd.Series:
+        """For a parameter of 0: from profiles and tests of the axes for the curve, else Wald's."""
         return self._by_parameter(self._coefficients.pvalues())
 
     @property
-    def fittedvalues(self) -> pd.Series:
-        return self._by_row(self._fit.fitted)
+    def HC0_se(self) -> pd.Series:
+        """``bse`` as ``cov_type="HC0"`` gives it."""
+        return self._bse_under("HC0")
 
     @property
-    def resid(self) -> pd.Series:
-        return self._by_row(self._fit.residuals)
+    def HC1_se(self) -> pd.Series:
+        """``bse`` as ``cov_type="HC1"`` gives it."""
+        return self._bse_under("HC1")
 
     @property
-    def normalized_cov_params(self) -> pd.DataFrame:
-        return self.cov_params() / self.scale
+    def HC2_se(self) -> pd.Series:
+        """``bse`` as ``cov_type="HC2"`` gives it."""
+        return self._bse_under("HC2")
+
+    @property
+    def HC3_se(self) -> pd.Series:
+        """``bse`` as ``cov_type="HC3"`` gives it."""
+        return self._bse_under("HC3")
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind ``bse``."""
+        return self._fit.errors.kind
+
+    @property
+    def cov_kwds(self) -> dict[str, Any]:
+        """The covariance's ``description``, and its settings other than groups of rows."""
+        errors = self._fit.errors
+        lags = {"maxlags": errors.maxlags, "kernel": errors.kernel} if errors.kind == "HAC" else {}
+        corrected = (
+            {"use_correction": errors.correction} if errors.kind in ("HAC", "cluster") else {}
+        )
+        return {"description": errors.kind, "use_t": errors.use_t, **lags, **corrected}
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests are t and F, as against normal and chi-squared."""
+        return self._fit.errors.use_t
+
+    @property
+    def kind(self) -> str:
+        """One of "OLS", "GLM" and "Cox" or, with axes, "MDVLM" or "MDVLM-IA"."""
+        return self._fit.model.kind
+
+    @property
+    def status(self) -> str:
+        """Where the optimum lies: "interior", "boundary" or "limit"."""
+        return self._fit.solution.edges.status
+
+    @property
+    def status_note(self) -> str:
+        """What happened at a boundary or a limit, and what to try."""
+        return notes.status_note(self._fit)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the optimum was reached."""
+        return self._fit.solution.evidence.converged
 
     @property
     def mle_retvals(self) -> dict[str, Any]:
+        """``converged``, where statsmodels keeps it."""
         return {"converged": self.converged}
 
-    def initialize(self, model: Any, params: Any, **kwargs: Any) -> None:
-        raise NotImplementedError(
-            "results are fixed once made; score other parameters with the model"
-        )
+    @property
+    def proved_global(self) -> bool:
+        """Whether the optimum is certain to be the global one."""
+        return self._fit.solution.evidence.proved
+
+    @property
+    def n_starts(self) -> int:
+        """How many starts the search used."""
+        return self._fit.solution.evidence.n_starts
+
+    @property
+    def n_starts_agreeing(self) -> int:
+        """How many of the starts ended at this optimum."""
+        return self._fit.solution.evidence.n_agreeing
+
+    @property
+    def exact(self) -> bool:
+        """Whether the residuals are 0 to rounding."""
+        return self._fit.exact
+
+    @property
+    def metric(self) -> pd.DataFrame:
+        """``G``, between the axes."""
+        return geometry.metric(self._fit)
+
+    @property
+    def metric_tensor(self) -> pd.DataFrame:
+        """``M`` over the axes' columns, with ``(dY)^2 = dX' M dX``."""
+        return geometry.metric_tensor(self._fit)
+
+    @property
+    def normalized_cov_params(self) -> pd.DataFrame:
+        """The nonrobust covariance over ``scale``, whatever ``cov_type`` is."""
+        fit, information = self._fit, self._fit.solution.curvature
+        if information is None:
+            eta, jacobian = fit.predictor.gradient(fit.model.design.columns)
+            information = fit.model.family.information(eta, jacobian)
+        sensitivity = fit.solution.sensitivity
+        return self._by_pair(sensitivity @ covariance.inverse(information) @ sensitivity.T)
+
+    def _by_pair(self, cov: Any) -> pd.DataFrame:
+        regular = self._fit.regular
+        cov = np.where(np.outer(regular, regular), cov, np.nan)
+        return pd.DataFrame(cov, self._names, self._names)
+
+    def _bse_under(self, cov_type: str) -> pd.Series:
+        errors = covariance.read_error_model(self._fit.model, cov_type, None, None)
+        return self._by_parameter(self._fit.with_errors(errors).bse)
 
     def cov_params(self, r_matrix: Any = None, column: Any = None) -> Any:
         """The covariance of the estimates, NaN for the parameters that are marked.
@@ -147,8 +172,7 @@ class Estimates(LikelihoodModelResults):
         fit = self._fit
         if r_matrix is not None:
             return hypothesis.combination_covariance(fit, np.atleast_2d(r_matrix))
-        cov = np.where(np.outer(fit.regular, fit.regular), fit.cov_params, np.nan)
-        frame = pd.DataFrame(cov, self._names, self._names)
+        frame = self._by_pair(fit.cov_params)
         if column is None:
             return frame
         return (frame.loc if np.asarray(column).dtype.kind in "UO" else frame.iloc)[column, column]

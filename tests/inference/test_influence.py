@@ -50,9 +50,9 @@ def test_cox_measures_and_null_likelihood_equal_r():
 
 
 def test_a_curves_dfbeta_is_close_to_refitting():
-    frame = md.datasets.example2()
+    frame = md.datasets.concrete()
 
-    model = "y ~ real(x1) + imag(x2)"
+    model = "compressive_strength ~ real(cement) + imag(age)"
     fit = md.mdvlm(model, frame).fit()
     changes = [fit.params - md.mdvlm(model, frame.drop(row)).fit().params for row in range(5)]
     assert_allclose(
