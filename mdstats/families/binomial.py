@@ -49,7 +49,8 @@ def _cloglog(eta: Array) -> RowLoss:
     hazard = capped_exp(eta)
     small, chance = hazard < _SERIES_BELOW, -np.expm1(-hazard)
     slope = 1 / special.exprel(hazard)
-    loss = np.where(small, hazard / 2 - hazard * hazard / 24 - eta, -np.log(chance))
+    loss = np.where(hazard > 1, -np.log1p(-np.exp(-hazard)), -np.log(chance))
+    loss = np.where(small, hazard / 2 - hazard * hazard / 24 - eta, loss)
     excess = np.where(small, hazard / 2 + hazard * hazard / 12, hazard + slope - 1)
     return RowLoss(loss, -slope, slope * excess)
 

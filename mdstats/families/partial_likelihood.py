@@ -40,7 +40,7 @@ class Failures(NamedTuple):
         if weights is not None:
             present = (failing > 0) * (1.0 if copies is None else copies[:, sets.events])
             sizes = sum_by(sets.event_times, present, sets.size)
-        is_tied = (sizes > 1).any(axis=0) & efron
+        is_tied = (sizes.max(axis=0) > 1) & efron
         tied, among = np.flatnonzero(is_tied), is_tied[sets.event_times]
         places = (np.cumsum(is_tied) - 1)[sets.event_times[among]]
         sizes = np.maximum(np.rint(sizes[:, tied]), 1).astype(np.intp)
