@@ -1,19 +1,20 @@
-"""Covariance types, for any model that gives a Jacobian and residuals."""
+"""Covariance types, for any family, along the rows of a Jacobian."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 from statsmodels.stats import sandwich_covariance
 
 from mdstats._typing import Array
-from mdstats.errors import DataError
 from mdstats.families.base import Family
+from mdstats.families.cox import Cox
+from mdstats.families.links import robust_by_default
+from mdstats.fit import clusters, sandwich, survey
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.clusters import effective_df
+from mdstats.least_squares import cross, orthonormal
 
 _KEYWORDS = {
     "nonrobust": set(),
@@ -21,11 +22,16 @@ _KEYWORDS = {
     **{f"HC{number}": set() for number in range(4)},
     "cluster": {"groups", "use_correction", "df_correction"},
     "HAC": {"maxlags", "kernel", "use_correction"},
+    "survey": {"strata", "psu"},
 }
 _KERNELS = {
     "bartlett": sandwich_covariance.weights_bartlett,
     "uniform": sandwich_covariance.weights_uniform,
 }
+# Under these links the observed information is the expected one.
+_CANONICAL = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "cox": "log"}
+_NO_ROOM = 1e-10  # one less a leverage that is 1 but for rounding
+_LEAST_COX_ROOM = 0.25  # a Cox score does not shrink to 0 with its row's leverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +41,24 @@ class ErrorModel:
     kind: str
     use_t: bool = True
     correction: bool = False
-    groups: tuple[Array, ...] = ()  # codes from 0
+    groups: tuple[Array, ...] = ()  # codes from 0, of each row's cluster or PSU
     group_df: float | None = None
     maxlags: int = 0
     kernel: str = "bartlett"
     named: bool = False  # the user chose the kind
+    strata: Array | None = None  # of each PSU; those with no fitted row come last
+    observed: bool = False  # the bread is the observed information, not the expected
 
     def without_data(self) -> "ErrorModel":
-        return replace(self, groups=())
+        return replace(self, groups=(), strata=None)
 
     @property
     def robust(self) -> bool:
         return self.kind not in ("nonrobust", "gauss-newton")
+
+    @property
+    def dependent(self) -> bool:
+        return self.kind in ("cluster", "HAC", "survey")
 
     def finite_df(self, df_resid: float) -> float:
         """Degrees of freedom of t and F tests, whatever ``use_t`` says."""
@@ -74,100 +86,126 @@ def critical_value(alpha: float, df: float) -> float:
 
 def for_effects(errors: ErrorModel) -> ErrorModel:
     """With axes, effects and tests of association allow for uneven noise unless told otherwise."""
-    return errors if errors.named else replace(errors, kind="HC3")
+    return errors if errors.named else replace(errors, kind="HC3", observed=False)
+
+
+def describe(errors: ErrorModel) -> str:
+    """A phrase that can follow "errors: "."""
+    df = f", {errors.group_df:.3g} df" if errors.group_df and errors.use_t else ""
+    return {
+        "nonrobust": "classical",
+        "gauss-newton": "classical (Gauss-Newton)",
+        "cluster": f"cluster-robust{df}",
+        "survey": f"survey design{df}",
+        "HAC": f"robust to serial correlation (HAC, {errors.maxlags} lags)",
+    }.get(errors.kind, f"robust ({errors.kind})")
+
+
+def keywords(errors: ErrorModel) -> dict[str, Any]:
+    """As statsmodels' ``cov_kwds``. Clusters, PSUs and strata are codes on the fitted rows."""
+    known = {
+        "use_correction": errors.correction,
+        "df_correction": errors.group_df is not None,
+        "maxlags": errors.maxlags,
+        "kernel": errors.kernel,
+    }
+    rows = {}
+    if errors.groups:
+        rows["groups"] = rows["psu"] = np.squeeze(np.transpose(errors.groups))
+        if errors.strata is not None:
+            rows["strata"] = errors.strata[rows["psu"]]
+    own = {key: value for key, value in (known | rows).items() if key in _KEYWORDS[errors.kind]}
+    return {"description": f"Standard errors: {describe(errors)}", "use_t": errors.use_t, **own}
 
 
 def read_error_model(
     model: BoundModel, cov_type: str | None, cov_kwds: Mapping[str, Any] | None, use_t: bool | None
 ) -> ErrorModel:
-    return replace(_read(model, cov_type, cov_kwds, use_t), named=cov_type is not None)
-
-
-def _read(
-    model: BoundModel, cov_type: str | None, cov_kwds: Mapping[str, Any] | None, use_t: bool | None
-) -> ErrorModel:
-    sampled = model.weight_kind == "sampling"
-    given = cov_type or ("HC1" if sampled else "nonrobust")
-    kind = {name.lower(): name for name in _KEYWORDS}.get(str(given).lower())
+    """Without axes, the defaults are those of statsmodels' OLS and GLM, and of R's ``coxph``."""
+    sampled, axes = model.weight_kind == "sampling", bool(model.layout.axes)
+    default = "nonrobust"
+    if sampled or robust_by_default(model.family_kind):
+        default = "HC1" if model.least_squares else "HC0"
+    kind = {name.lower(): name for name in _KEYWORDS}.get(str(cov_type or default).lower())
     if kind is None:
         raise ValueError(f"cov_type is {cov_type!r}; use one of {', '.join(_KEYWORDS)}")
     options = dict(cov_kwds or {})
     if unknown := sorted(options.keys() - _KEYWORDS[kind]):
         allowed = ", ".join(sorted(_KEYWORDS[kind])) or "none"
-        raise ValueError(f"cov_type={kind!r} does not take {unknown[0]!r}; it takes {allowed}")
+        hint = '; it belongs to cov_type="survey"' * (unknown[0] in _KEYWORDS["survey"])
+        raise ValueError(
+            f"cov_type={kind!r} does not take {unknown[0]!r}{hint}; it takes {allowed}"
+        )
     robust = ErrorModel(kind).robust
     if sampled and not robust:
-        raise ValueError(f'prob_weights need robust errors, not {kind!r}; use "HC1" or "cluster"')
+        raise ValueError(f'prob_weights need robust errors, not {kind!r}; use "HC1" or "survey"')
     if use_t is None:
-        # statsmodels' OLS turns to normal tests with robust errors, and ours must equal it.
-        use_t = not robust or sampled or bool(model.layout.axes)
+        use_t = kind == "survey" or (kind == "cluster" and axes)
+        use_t |= model.least_squares and (not robust or sampled or axes)
+    observed = kind in ("HC0", "HC1", "cluster", "HAC") and not (axes or _is_canonical(model))
+    errors = ErrorModel(kind, use_t, named=cov_type is not None, observed=observed)
+    return replace(errors, **_read_options(model, kind, options))
+
+
+def _read_options(model: BoundModel, kind: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if kind == "cluster":
-        groups = _read_groups(model, options.get("groups"))
-        fewest = min(int(codes.max()) for codes in groups)
-        df = float(fewest) if options.get("df_correction", True) else None
-        return ErrorModel(kind, use_t, options.get("use_correction", True), groups, df)
-    if kind == "HAC":
-        lags, kernel = _read_lags(options)
-        return ErrorModel(kind, use_t, options.get("use_correction", False), (), None, lags, kernel)
-    return ErrorModel(kind, use_t)
-
-
-def _read_lags(options: Mapping[str, Any]) -> tuple[int, str]:
+        groups = clusters.read_groups(model, options.get("groups"))
+        fewest = float(min(codes.max() for codes in groups))
+        return {
+            "groups": groups,
+            "group_df": fewest if options.get("df_correction", True) else None,
+            "correction": bool(options.get("use_correction", not model.specification.free_level)),
+        }
+    if kind == "survey":
+        if model.counts is not None:
+            raise ValueError("a survey's weights are not counts; pass them as prob_weights=")
+        psu, strata, df = survey.read_survey(
+            model.design, options.get("strata"), options.get("psu")
+        )
+        return {"groups": (psu,), "strata": strata, "group_df": df}
+    if kind != "HAC":
+        return {}
     lags, kernel = options.get("maxlags"), options.get("kernel", "bartlett")
     if not isinstance(lags, int | np.integer) or lags < 0:
         raise ValueError('HAC needs a whole number of lags, as in cov_kwds={"maxlags": 4}')
+    if lags >= model.totals.nobs:
+        raise ValueError(f"maxlags is {lags}; it must be less than the number of rows")
     if kernel not in _KERNELS:
         raise ValueError(f"the HAC kernel is {kernel!r}; use one of {', '.join(_KERNELS)}")
-    return int(lags), kernel
+    correction = bool(options.get("use_correction", False))
+    return {"maxlags": int(lags), "kernel": kernel, "correction": correction}
 
 
-def _read_groups(model: BoundModel, groups: Any) -> tuple[Array, ...]:
-    if groups is None:
-        raise ValueError('cluster errors need groups, as in cov_kwds={"groups": "site"}')
-    if isinstance(groups, pd.DataFrame):
-        ways = [column for _, column in groups.items()]
-    elif isinstance(groups, np.ndarray) and groups.ndim == 2:
-        ways = list(groups.T)
-    elif isinstance(groups, list | tuple) and len(groups) < len(model.design.endog):
-        ways = list(groups) if len(groups) <= 3 else [groups]
-    else:
-        ways = [groups]
-    if len(ways) not in (1, 2):
-        raise ValueError(f"groups has {len(ways)} variables; cluster by one or two")
-    return tuple(group_codes(model, way) for way in ways)
+def _is_canonical(model: BoundModel) -> bool:
+    return _CANONICAL.get(model.family_kind.name) == model.family_kind.link
 
 
-def group_codes(model: BoundModel, groups: Any) -> Array:
-    what = f"groups {groups!r}" if isinstance(groups, str) else "groups"
-    codes, labels = pd.factorize(model.design.align(groups, "groups"))
-    if missing := np.count_nonzero(codes < 0):
-        raise DataError(
-            f"{what} is missing in {missing:,} of the fitted rows; fill it in or drop those rows"
-        )
-    if len(labels) < 2:
-        raise DataError(f"{what} has a single cluster; use a variable with two values or more")
-    return np.asarray(codes)
+def is_inverse_hessian(errors: ErrorModel, model: BoundModel) -> bool:
+    """Classical errors are, but an ordinary GLM's come from the expected information."""
+    return errors.kind == "nonrobust" and (bool(model.layout.axes) or _is_canonical(model))
 
 
 def with_effective_df(errors: ErrorModel, model: BoundModel, jacobian: Array) -> ErrorModel:
-    """For a model with axes. Without them the tests are statsmodels', on ``clusters - 1``."""
-    if errors.group_df is None or not model.layout.axes:
+    """For clusters in a model with axes. Otherwise the tests are statsmodels', or the survey's."""
+    if errors.kind != "cluster" or errors.group_df is None or not model.layout.axes:
         return errors
     # The curve's own directions: a covariate that sits in one cluster must not count against them.
-    covariates, weights = model.problem.data.covariates, model.problem.data.weights
+    covariates, weights = model.problem.data.covariates, model.weights
     if weights is not None:
         covariates, jacobian = covariates * np.sqrt(weights), jacobian * np.sqrt(weights)
-    rest = jacobian - jacobian @ covariates.T / jacobian.shape[1] @ covariates
-    values, vectors = np.linalg.eigh(rest @ rest.T)
-    kept = np.arange(len(values)) >= len(covariates)
-    kept &= values > 1e-12 * values[-1]
-    directions = (vectors[:, kept] / np.sqrt(values[kept])).T @ rest
+    covariates = orthonormal(covariates @ covariates.T) @ covariates
+    rest = jacobian - jacobian @ covariates.T @ covariates
+    directions = orthonormal(rest @ rest.T, np.einsum("ij,ij->i", jacobian, jacobian)) @ rest
     return replace(errors, group_df=cluster_df(errors, directions))
 
 
 def cluster_df(errors: ErrorModel, directions: Array) -> float:
-    ways = errors.groups
-    return min(effective_df(way, directions, 1 + errors.correction / way.max()) for way in ways)
+    """``directions`` are orthonormal over the rows."""
+    corrected = errors.correction or errors.strata is not None
+    df = min(clusters.effective_df(g, directions, 1 + corrected / g.max()) for g in errors.groups)
+    if errors.strata is not None and errors.group_df:
+        df *= errors.group_df / errors.groups[0].max()
+    return max(df, 1.0)
 
 
 def inverse(matrix: Array) -> Array:
@@ -178,7 +216,17 @@ def inverse(matrix: Array) -> Array:
 
 def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array:
     """Of one observation, also where a row stands for several."""
-    values, weights = np.einsum("ij,ij->j", bread @ jacobian, jacobian), family.working(eta).weights
+    weights, levels = family.working(eta).weights, 0.0
+    if isinstance(family, Cox) and weights is not None:
+        # That of the working regression, in which each stratum has a level of its own.
+        codes = np.zeros(len(eta), dtype=int) if family.strata is None else family.strata
+        totals = np.bincount(codes, weights)
+        levels = (1 / np.where(totals > 0, totals, np.inf))[codes]
+        sums = np.array([np.bincount(codes, row * weights)[codes] for row in jacobian])
+        jacobian = jacobian - levels * sums.reshape(jacobian.shape)
+        whiten = orthonormal(cross(jacobian, weights))
+        bread = whiten.T @ whiten
+    values = np.einsum("ij,ij->j", bread @ jacobian, jacobian) + levels
     values = values if weights is None else values * weights
     return np.asarray(values if family.counts is None else values / family.counts)
 
@@ -186,55 +234,42 @@ def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array
 def estimate(
     errors: ErrorModel, family: Family, eta: Array, jacobian: Array, df_resid: float
 ) -> Array:
-    """The covariance along the rows of ``jacobian``, with the expected information as bread."""
-    bread, counts = inverse(family.information(eta, jacobian)), family.counts
-    df_resid = df_resid or np.nan
-    if not errors.robust:
+    """The covariance of the coefficients of the rows of ``jacobian``."""
+    information, df_resid = family.information(eta, jacobian), df_resid or np.nan
+    bread = inverse(information)
+    if not (errors.robust and len(jacobian)):
         return np.asarray(bread * family.dispersion(eta, df_resid))
     scores = family.row_scores(eta, jacobian)
     if errors.kind in ("HC2", "HC3"):
-        room, hc3 = 1 - leverage(family, eta, jacobian, bread), errors.kind == "HC3"
-        # A row with leverage 1 has no residual to go by. HC2 tends to the usual variance there,
-        # and HC3 to infinity, for which a large number stands so that the rest stay exact.
-        alone = room < 1e-11
-        room[alone] = 1.0
-        scores /= room if hc3 else np.sqrt(room)
-        if alone.any():
-            weights = family.working(eta).weights
-            usual = family.dispersion(eta, df_resid) * (1.0 if weights is None else weights[alone])
-            scores[:, alone] = jacobian[:, alone] * np.sqrt(usual) * (1e3 if hc3 else 1.0)
-    nobs = family.nobs
+        scores /= shrinkage(errors, family, eta, jacobian, bread)
+    middle = meat(errors, family, scores, df_resid)
+    middle = sandwich.repaired(middle, information, family, eta, jacobian, errors.groups, df_resid)
+    if errors.observed:
+        second = family.derivatives(eta[None]).second
+        bread = inverse(cross(jacobian, None if second is None else second.ravel()))
+    return np.asarray(bread @ middle @ bread)
+
+
+def shrinkage(
+    errors: ErrorModel, family: Family, eta: Array, jacobian: Array, bread: Array
+) -> Array:
+    """What HC2 or HC3 divides each row's score by."""
+    room = 1 - leverage(family, eta, jacobian, bread)
+    room = np.where(room < _NO_ROOM, 1.0, room)
+    room = room if family.separable else np.maximum(room, _LEAST_COX_ROOM)
+    return room if errors.kind == "HC3" else np.sqrt(room)
+
+
+def meat(errors: ErrorModel, family: Family, scores: Array, df_resid: float) -> Array:
+    """The robust variance of the total of the rows' ``scores``."""
+    counts, nobs = family.counts, family.nobs
+    if errors.strata is not None:
+        return survey.stratified_meat(scores, errors.groups[0], errors.strata)
     if errors.kind == "cluster":
-        meat = _cluster_meat(errors, scores, (nobs - 1) / df_resid)
-    elif errors.kind == "HAC":
-        meat = _serial_meat(errors, scores, counts)
+        correction = (nobs - 1) / df_resid if errors.correction else None
+        return sandwich.cluster_meat(scores, errors.groups, correction)
+    if errors.kind == "HAC":
+        total = sandwich.serial_meat(scores, counts, _KERNELS[errors.kernel](errors.maxlags))
     else:
-        meat = (scores if counts is None else scores / counts) @ scores.T
-    if errors.kind == "HC1" or (errors.kind == "HAC" and errors.correction):
-        meat *= nobs / df_resid
-    return np.asarray(bread @ meat @ bread)
-
-
-def _cluster_meat(errors: ErrorModel, scores: Array, row_correction: float) -> Array:
-    def one_way(codes: Array) -> Array:
-        sums = np.array([np.bincount(codes, row) for row in scores])
-        count = sums.shape[1]
-        correction = count / (count - 1) * row_correction if errors.correction else 1.0
-        return np.asarray(correction * sums @ sums.T)
-
-    if len(errors.groups) == 1:
-        return one_way(errors.groups[0])
-    first, second = errors.groups
-    cells = pd.factorize(first * (second.max() + 1) + second)[0]
-    return np.asarray(one_way(first) + one_way(second) - one_way(cells))
-
-
-def _serial_meat(errors: ErrorModel, scores: Array, counts: Array | None) -> Array:
-    if counts is not None:
-        if (counts % 1).any():
-            raise DataError("HAC repeats each row, so freq_weights must be whole numbers")
-        scores = np.repeat(scores / counts, counts.astype(int), axis=1)
-    if errors.maxlags >= scores.shape[1]:
-        raise ValueError(f"maxlags is {errors.maxlags}; it must be less than the number of rows")
-    kernel = _KERNELS[errors.kernel]
-    return np.asarray(sandwich_covariance.S_hac_simple(scores.T, errors.maxlags, kernel))
+        total = cross(scores, None if counts is None else 1 / counts)
+    return total * (nobs / df_resid if errors.kind == "HC1" or errors.correction else 1.0)

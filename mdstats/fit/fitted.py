@@ -195,7 +195,7 @@ def _dispersion(model: BoundModel, solution: Solution) -> float:
 def make_fit(
     model: BoundModel, solution: Solution, errors: ErrorModel, found: Search | None = None
 ) -> Fit:
-    if errors.kind == "nonrobust" and solution.curvature is not None:
+    if covariance.is_inverse_hessian(errors, model) and solution.curvature is not None:
         cov = _dispersion(model, solution) * covariance.inverse(solution.curvature)
     else:
         eta, jacobian = solution.predictor.gradient(model.design.columns)

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.random import Generator
 
 from mdstats._typing import Array
-from mdstats.fit.covariance import check_alpha, group_codes
+from mdstats.fit.clusters import group_codes
+from mdstats.fit.covariance import check_alpha
 from mdstats.fit.fitted import Fit
 from mdstats.optimize import Problem, Search, refit_batch
 from mdstats.progress import run_tasks

@@ -1,7 +1,7 @@
 """Wald tests of linear restrictions on the parameters."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from patsy import DesignInfo, PatsyError
@@ -9,8 +9,22 @@ from scipy import special
 from statsmodels.stats.contrast import ContrastResults
 
 from mdstats._typing import Array
+from mdstats.families.links import fixed_dispersion
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.optimize import solve
+
+_NEGATIVE, _SINGULAR = -1e-8, 1e-13  # eigenvalues of a correlation matrix
+
+
+class Joint(NamedTuple):
+    statistic: float  # chi-squared, or the F statistic times ``df``
+    df: float
+    df_denom: float
+    method: str
+
+    @property
+    def pvalue(self) -> float:
+        return joint_pvalue(self.statistic, self.df, self.df_denom)
 
 
 def read_restrictions(fit: Fit, restrictions: Any) -> tuple[Array, Array]:
@@ -51,7 +65,7 @@ def _least_pvalues(fit: Fit, matrix: Array, values: Array) -> Array:
     """0, but for a restriction that sets a correlation to 1 or -1.
 
     The two axes are then one and lose an intercept, and a Wald test rejects too often. Its p-value
-    is not allowed below that of the F test against the model with those axes merged.
+    is not allowed below that of the deviance test against the model with those axes merged.
     """
     specification = fit.model.specification
     least = np.zeros(len(matrix))
@@ -71,8 +85,9 @@ def _merged_pvalue(fit: Fit, a: int, b: int) -> float:
         intercept=axes[a].intercept or gone.intercept, n_columns=len(columns[a])
     )
     merged = solve(model.prepare(replace(model.specification, axes=tuple(axes)), columns))[0]
+    df_denom = np.inf if fixed_dispersion(model.family_kind) else fit.df_resid
     statistic = max(merged.deviance - fit.solution.deviance, 0.0) / (fit.scale or np.nan)
-    return joint_pvalue(statistic, max(fit.solution.rank - merged.rank, 1), fit.df_resid)
+    return joint_pvalue(statistic, max(fit.solution.rank - merged.rank, 1), df_denom)
 
 
 def joint_statistic(effect: Array, cov: Array) -> tuple[float, int]:
@@ -81,18 +96,41 @@ def joint_statistic(effect: Array, cov: Array) -> tuple[float, int]:
     if not len(effect) or not (spread > 0).all():
         return np.nan, len(effect)
     values, vectors = np.linalg.eigh(cov / np.outer(spread, spread))
-    if values[0] < -1e-8:
+    if values[0] < _NEGATIVE:
         return np.nan, len(effect)
-    kept = values > 1e-13 * values[-1]
+    kept = values > _SINGULAR * values[-1]
     parts = (effect / spread) @ vectors[:, kept]
     return float(parts @ (parts / values[kept])), int(kept.sum())
 
 
-def joint_pvalue(statistic: float, df: int, df_denom: float) -> float:
+def joint_pvalue(statistic: float, df: float, df_denom: float) -> float:
     """For a chi-squared ``statistic``, referred to F unless ``df_denom`` is infinite."""
     if df_denom == np.inf:
         return float(special.chdtrc(df, statistic))
     return float(special.fdtrc(df, df_denom, statistic / df)) if df else np.nan
+
+
+def few_units_test(effect: Array, cov: Array, df: float, method: str) -> Joint:
+    """For a covariance that has only ``df`` degrees of freedom, as a survey's has.
+
+    This is Korn and Graubard's adjusted Wald test. With more effects than half of ``df`` the
+    inverse is mostly noise, and their squared t statistics are summed, as by Rao and Scott.
+    """
+    statistic, count = joint_statistic(effect, cov)
+    if 2 * len(effect) <= df + 1 or np.isnan(statistic):
+        return Joint(statistic * (df - count + 1) / df, count, df - count + 1, method)
+    spread = np.sqrt(cov.diagonal())
+    shared = len(effect) ** 2 / float(((cov / np.outer(spread, spread)) ** 2).sum())
+    return Joint(shared * float(np.mean((effect / spread) ** 2)), shared, df, "Rao-Scott")
+
+
+def wald(fit: Fit, effect: Array, cov: Array, use_f: bool | None = None) -> Joint:
+    if not (fit.errors.use_t if use_f is None else use_f):
+        return Joint(*joint_statistic(effect, cov), np.inf, "Wald")
+    df = fit.errors.finite_df(fit.df_resid)
+    if fit.errors.kind == "survey":
+        return few_units_test(effect, cov, df, "Wald")
+    return Joint(*joint_statistic(effect, cov), df, "Wald")
 
 
 def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> ContrastResults:
@@ -103,9 +141,9 @@ def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> Co
             "so it cannot be in a Wald test; use wald_test_terms() or compare_f_test()"
         )
     effect = matrix @ fit.solution.params - values
-    statistic, df = joint_statistic(effect, combination_covariance(fit, matrix, cov_p))
-    if fit.errors.use_t if use_f is None else use_f:
-        df_denom = fit.errors.finite_df(fit.df_resid)
+    cov = combination_covariance(fit, matrix, cov_p)
+    statistic, df, df_denom, _ = wald(fit, effect, cov, use_f)
+    if df_denom < np.inf:
         result = ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
     else:
         result = ContrastResults(

@@ -1,7 +1,7 @@
-"""Ordinary regressions on the side, on a fit's rows and weights.
+"""Ordinary regressions and score tests on the side, on a fit's outcome, rows and weights.
 
 They test what the model's own parameters cannot: hypotheses under which those are not identified,
-and shapes that the model's curve would assume.
+and shapes that the model's curve would assume. Columns are (columns, rows), and roughly centred.
 """
 
 from dataclasses import replace
@@ -11,11 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.fit import covariance
+from mdstats.families.base import Family
+from mdstats.families.links import fixed_dispersion
+from mdstats.fit import covariance, sandwich
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
+from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
+from mdstats.least_squares import cross, orthonormal
+from mdstats.optimize import fit_columns
 
 _MOST_CROSSED = 4
+_FARTHEST = 5.0  # root mean squares: a robust score test pulls a column's outliers in to here
+_RIDGE, _DEPENDENT = 1e-11, 1e-8  # of a column's sum of squares
+_UNEXPLAINED = 1e-14  # the least share of the null's residuals that is not rounding
 
 
 class Partial(NamedTuple):
@@ -25,62 +33,147 @@ class Partial(NamedTuple):
     cov: Array
     combinations: Array  # the columns' own coefficients are combinations.T @ effect
     df: Array  # for each of the columns' own coefficients
+    eta: Array  # of the whole regression
 
 
-def _orthonormal(columns: Array, weights: Array | None, lengths: Array) -> Array:
-    """Orthonormal combinations of ``columns``, less those negligible beside ``lengths``."""
-    gram = (columns if weights is None else columns * weights) @ columns.T
-    lengths = np.where(lengths > 0, lengths, 1.0)
-    values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
-    kept = values > 1e-11
-    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / lengths)
+class _Metric:
+    """The family's information at ``eta``, or at its first guess, as an inner product."""
+
+    def __init__(self, family: Family, eta: Array | None) -> None:
+        self.family, self.weights = family, family.working(eta).weights
+        self.eta = np.zeros(len(family.outcome)) if eta is None else eta
+
+    def gram(self, columns: Array) -> Array:
+        if self.family.separable or not len(columns):
+            return cross(columns, self.weights)
+        return self.family.information(self.eta, columns)
+
+    def squares(self, columns: Array) -> Array:
+        weighted = columns if self.weights is None else columns * self.weights
+        return np.asarray(np.einsum("ij,ij->i", weighted, columns))
+
+    def basis(self, columns: Array) -> Array:
+        return np.asarray(orthonormal(self.gram(columns), self.squares(columns)) @ columns)
+
+    def rest(self, columns: Array, basis: Array) -> Array:
+        if self.family.separable:
+            return np.asarray(columns - cross(columns, self.weights, basis) @ basis)
+        products = self.gram(np.concatenate([columns, basis]))[: len(columns), len(columns) :]
+        return np.asarray(columns - products @ basis)
 
 
-def _lengths(columns: Array, weights: Array | None) -> Array:
-    squares = columns * columns
-    return np.sqrt(squares.sum(axis=1) if weights is None else squares @ weights)
+def fitted_eta(model: BoundModel, columns: Array) -> Array:
+    """The predictor of the family's own fit on ``columns``, which may be collinear, or none."""
+    basis = _Metric(model.family, None).basis(columns)
+    return fit_columns(model.family, basis) @ basis if len(basis) else np.zeros(basis.shape[1])
 
 
-def regress(
-    model: BoundModel, errors: ErrorModel, outcome: Array, tested: Array, others: Array
-) -> Partial:
-    """Columns are (columns, rows), and should be roughly centred."""
-    weights = model.weights
-    others = _orthonormal(others, weights, _lengths(others, weights)) @ others
-    weighted = others if weights is None else others * weights
-    rest = tested - (tested @ weighted.T) @ others
-    combinations = _orthonormal(rest, weights, _lengths(tested, weights))
+def regress(model: BoundModel, errors: ErrorModel, tested: Array, others: Array) -> Partial:
+    """The family's own fit. ``others`` must hold the constant, which a Cox model ignores."""
+    family, metric = model.family, _Metric(model.family, None)
+    others = metric.basis(others)
+    rest = metric.rest(tested, others)
+    combinations = orthonormal(metric.gram(rest), metric.squares(tested))
     design = np.concatenate([combinations @ rest, others])
-    coefs = design @ (outcome if weights is None else outcome * weights)
-    df_resid, count = model.totals.nobs - len(design), len(combinations)
-    if df_resid <= 0:
-        return Partial(
-            coefs[:count],
-            np.full((count, count), np.nan),
-            combinations,
-            np.full(len(tested), np.inf),
-        )
-    df = np.minimum(
-        errors.df(df_resid), _cluster_df(errors, combinations.T @ design[:count], weights)
-    )
-    cov = covariance.estimate(
-        errors,
-        replace(model.family, outcome=outcome, offset=None),
-        coefs @ design,
-        design,
-        df_resid,
-    )
-    return Partial(coefs[:count], cov[:count, :count], combinations, df)
+    coefs = fit_columns(family, design) if len(design) else np.zeros(0)
+    eta, df_resid, count = coefs @ design, model.totals.nobs - len(design), len(combinations)
+    cov, df = np.full((count, count), np.nan), np.full(len(tested), np.inf)
+    if df_resid > 0 and count:
+        cov = covariance.estimate(errors, family, eta, design, df_resid)[:count, :count]
+        df[:] = errors.df(df_resid)
+        if errors.group_df and errors.use_t and len(tested) <= _MOST_CROSSED:
+            # Each coefficient has its own, since it may rest on a few of the clusters.
+            for index, row in enumerate(combinations.T @ design[:count]):
+                df[index] = min(df[index], _cluster_df(errors, row[None], metric.weights))
+    return Partial(coefs[:count], cov, combinations, df, eta)
 
 
-def _cluster_df(errors: ErrorModel, estimators: Array, weights: Array | None) -> Array:
-    """Each coefficient's own, since it may rest on a few of the clusters."""
-    if errors.group_df is None or not errors.use_t or len(estimators) > _MOST_CROSSED:
-        return np.full(len(estimators), np.inf)
-    rows = estimators if weights is None else estimators * np.sqrt(weights)
-    lengths = np.linalg.norm(rows, axis=1)
-    pairs = zip(rows, lengths, strict=True)
-    return np.array([covariance.cluster_df(errors, r[None] / n) if n else np.inf for r, n in pairs])
+def _cluster_df(errors: ErrorModel, columns: Array, weights: Array | None) -> float:
+    rows = columns if weights is None else columns * np.sqrt(weights)
+    return covariance.cluster_df(errors, orthonormal(rows @ rows.T) @ rows)
+
+
+def score_test(
+    model: BoundModel, errors: ErrorModel, null_eta: Array, tested: Array, others: Array
+) -> Joint:
+    """Whether ``tested`` adds to a null fit, which has the columns or derivatives ``others``.
+
+    The variance comes from the null's residuals, which keeps the size where a Wald test's sandwich
+    is too small. Put plain columns before their squares.
+    """
+    family, metric = model.family, _Metric(model.family, null_eta)
+    others = metric.basis(others)
+    rest, squares = metric.rest(tested, others), metric.squares(tested)
+    if errors.robust:
+        tested = _tamed(metric, rest, squares)
+        rest, squares = metric.rest(tested, others), metric.squares(tested)
+    rest = orthonormal(metric.gram(rest), squares) @ rest
+    count, df_null = len(rest), model.totals.nobs - len(others)
+    if not 0 < count < df_null:
+        return Joint(np.nan, count, np.inf, "too few rows" if count else "collinear")
+    scores = family.row_scores(null_eta, rest)
+    total = scores.sum(axis=1)
+    if not errors.robust:
+        statistic = total @ total / (family.dispersion(null_eta, df_null) or np.nan)
+        estimated = errors.use_t and not fixed_dispersion(family.kind)
+        return _self_normalised(statistic, count, df_null if estimated else np.inf)
+    if errors.kind in ("HC2", "HC3"):
+        # The null's residuals already hold what HC3 would add.
+        unbiased = replace(errors, kind="HC2")
+        scores /= covariance.shrinkage(unbiased, family, null_eta, others, np.eye(len(others)))
+    variance = covariance.meat(replace(errors, correction=False), family, scores, df_null)
+    if errors.groups:
+        return _grouped(errors, total, variance, scores, rest, metric.weights)
+    statistic = joint_statistic(total, variance)[0]
+    if not errors.dependent or np.isnan(statistic):
+        # With rare events or skewed noise, most samples lack the rows that make the variance.
+        pooled = cross(rest, sandwich.pooled_variances(family, null_eta, df_null)[1])
+        statistic = np.fmin(statistic, joint_statistic(total, pooled)[0])
+    return _self_normalised(statistic, count, df_null if errors.use_t else np.inf)
+
+
+def _tamed(metric: _Metric, rest: Array, squares: Array) -> Array:
+    """The columns that add to those before them, with their outliers pulled in."""
+    lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
+    gram = metric.gram(rest) / np.outer(lengths, lengths) + _RIDGE * np.eye(len(rest))
+    rest = rest[np.linalg.cholesky(gram).diagonal() ** 2 > _DEPENDENT]
+    total = metric.squares(np.ones((1, rest.shape[1])))
+    for _ in range(2):  # the first spread is itself swollen by the outliers
+        limits = _FARTHEST * np.sqrt(metric.squares(rest) / total)[:, None]
+        rest = rest.clip(-limits, limits)
+    return rest
+
+
+def _grouped(
+    errors: ErrorModel,
+    total: Array,
+    variance: Array,
+    scores: Array,
+    columns: Array,
+    weights: Array | None,
+) -> Joint:
+    if len(errors.groups) == 2 and np.linalg.eigvalsh(variance)[0] <= 0:
+        variance = sum(sandwich.cluster_meat(scores, [way], None) for way in errors.groups)
+    df = float(min(way.max() for way in errors.groups))
+    if errors.strata is not None:
+        few = len(columns) <= _MOST_CROSSED**2
+        df = _cluster_df(errors, columns, weights) if few else errors.finite_df(df)
+        return few_units_test(total, variance, df, "score")
+    if 2 * len(total) > df + 1:
+        return few_units_test(total, variance, df, "score")
+    # Only one-way sums bound the statistic by the number of clusters.
+    statistic, count = joint_statistic(total, variance)
+    if len(errors.groups) == 2:
+        return Joint(statistic, count, df, "score")
+    return _self_normalised(statistic, count, df + 1)
+
+
+def _self_normalised(statistic: float, count: int, units: float) -> Joint:
+    """As an F test, for a statistic whose variance comes from the same ``units`` as its total."""
+    if units == np.inf:
+        return Joint(float(statistic), count, units, "score")
+    left = max(units - statistic, _UNEXPLAINED * units)
+    return Joint(float(statistic * (units - count) / left), count, units - count, "score")
 
 
 def standardised(columns: Array) -> Array:

@@ -186,4 +186,4 @@ class _TwoLines:
         return left, right
 
     def _regress(self, tested: Array, others: Array) -> regression.Partial:
-        return regression.regress(self.model, self.errors, self.model.design.endog, tested, others)
+        return regression.regress(self.model, self.errors, tested, others)

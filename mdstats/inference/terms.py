@@ -1,33 +1,28 @@
-"""Joint tests of each term, of each axis, and of the whole model.
+"""Joint tests of each term, of each axis, of a variable, and of the whole model.
 
 With all of an axis's slopes at 0 its other parameters are not identified, and a Wald test of the
-slopes rejects far too often. Such a hypothesis gets a score test instead: the model is fitted
-without the axis's columns, and its residuals are regressed on those columns and their products.
+slopes rejects far too often. Such a hypothesis gets a score test instead, along the columns and
+their products. With axes and no named covariance type, so does every term, with robust errors.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from statsmodels.stats.contrast import WaldTestResults
 
+from mdstats._typing import Array
 from mdstats.blocks import one_thread
+from mdstats.design.layout import Term
+from mdstats.fit import covariance
 from mdstats.fit.fitted import Fit
-from mdstats.inference import regression
-from mdstats.inference.hypothesis import joint_pvalue, joint_statistic
-from mdstats.optimize import solve
+from mdstats.inference import hypothesis, regression
+from mdstats.inference.hypothesis import Joint
 
+__all__ = ["Joint", "TermTests", "association_test", "axis_test", "overall_test", "term_tests"]
 
-class Joint(NamedTuple):
-    statistic: float  # chi-squared
-    df: int
-    df_denom: float
-    method: str
-
-    @property
-    def pvalue(self) -> float:
-        return joint_pvalue(self.statistic, self.df, self.df_denom)
+_MOST_PRODUCTS = 100  # of tested columns with the rest of their axis
+Chosen = list[Array]  # for each axis and then the covariates, a mask of the tested columns
 
 
 class TermTests(WaldTestResults):
@@ -40,27 +35,17 @@ class TermTests(WaldTestResults):
 
 @one_thread()
 def term_tests(fit: Fit, skip_single: bool) -> TermTests:
-    layout, spans = fit.model.layout, fit.model.specification.spans
+    layout = fit.model.layout
     tests: dict[str, Joint] = {}
     for index, axis in enumerate(layout.axes):
         for term in axis.terms:
-            first = spans[index].start + axis.intercept
-            positions = np.arange(first + term.start, first + term.stop)
-            if len(axis.terms) > 1 and fit.regular[positions].all():
-                test = _wald(fit, positions)
-            else:
-                test = _score(fit, index, slice(term.start, term.stop))
-            tests[f"{axis.name}.{term.name}"] = test
+            tests[f"{axis.name}.{term.name}"] = test = _test(fit, _choose(fit, [term]))
         if axis.terms:
-            tests[axis.name] = test if len(axis.terms) == 1 else _score(fit, index, slice(None))
-    first = spans[-1].start + layout.covariates.intercept
+            tests[axis.name] = test if len(axis.terms) == 1 else axis_test(fit, index)
     if layout.covariates.intercept:
-        tests["Intercept"] = _wald(fit, np.array([first - 1]))
+        tests["Intercept"] = _wald(fit, np.array(fit.model.specification.outer_positions))
     for term in layout.covariates.terms:
-        positions = np.arange(first + term.start, first + term.stop)
-        regular = fit.regular[positions].all()
-        own = slice(term.start, term.stop)
-        tests[term.name] = _wald(fit, positions) if regular else _score(fit, -1, own)
+        tests[term.name] = _test(fit, _choose(fit, [term]))
     return _table({k: v for k, v in tests.items() if v.df > 1 or not skip_single}, fit.errors.use_t)
 
 
@@ -80,60 +65,111 @@ def _table(tests: dict[str, Joint], use_f: bool) -> TermTests:
     return TermTests(None, "F" if use_f else "chi2", None, table=table)
 
 
+@one_thread()
 def axis_test(fit: Fit, index: int) -> Joint:
-    """Whether an axis's columns matter at all."""
-    return _score(fit, index, slice(None))
+    """Whether an axis's columns add to the rest of the model, a lopsided curve's line included."""
+    return _score(fit, _choose(fit, fit.model.layout.axes[index].terms))
 
 
-def _wald(fit: Fit, positions: np.ndarray) -> Joint:
-    cov = fit.cov_params[positions][:, positions]
-    return Joint(*joint_statistic(fit.solution.params[positions], cov), fit.df_tests, "Wald")
+@one_thread()
+def association_test(fit: Fit, var: str) -> Joint:
+    """Of every term that reads ``var``, on an axis or not."""
+    terms = [term for block in fit.model.layout.blocks for term in block.terms]
+    if not (own := [term for term in terms if var in term.variables]):
+        names = ", ".join(dict.fromkeys(name for term in terms for name in term.variables))
+        raise ValueError(f"{var!r} is not in the model, whose variables are {names}")
+    return _test(fit, _choose(fit, own))
 
 
-def _score(fit: Fit, block: int, span: slice) -> Joint:
-    """Test the columns ``span`` of an axis, or of the covariates if ``block`` is -1."""
-    model, specification = fit.model, fit.model.specification
-    columns = list(model.design.columns)
-    tested, columns[block] = columns[block][span], np.delete(columns[block], span, axis=0)
-    if block < 0:
-        specification = replace(specification, n_covariates=len(columns[block]))
-        tested = regression.standardised(tested) if model.layout.axes else tested
-    else:
-        axes = list(specification.axes)
-        left = len(columns[block])
-        axes[block] = axes[block]._replace(
-            n_columns=left, intercept=axes[block].intercept or not left
-        )
-        specification = replace(specification, axes=tuple(axes), corr=_without(fit, block, left))
-        tested = regression.with_squares(tested, crossed=True)
-    problem = model.prepare(specification, columns)
-    means, jacobian = solve(problem)[0].predictor.gradient(columns)
-    if block >= 0:
-        jacobian = np.concatenate([jacobian, np.ones_like(means)[None]])
-    result = regression.regress(model, fit.errors, model.design.endog - means, tested, jacobian)
-    return Joint(
-        *joint_statistic(result.effect, result.cov), result.df.min(initial=np.inf), "score"
-    )
-
-
-def _without(fit: Fit, axis: int, n_columns_left: int) -> np.ndarray | None:
-    """The fixed correlations, once an axis that has become constant is made orthogonal."""
-    corr = fit.model.specification.corr
-    if corr is None or n_columns_left:
-        return corr
-    corr = corr.copy()
-    corr[axis] = corr[:, axis] = np.eye(len(corr))[axis]
-    return corr
-
-
+@one_thread()
 def overall_test(fit: Fit) -> Joint:
-    """Of no association at all. Without axes it is the usual F test."""
+    """Of no association at all. Without axes it is the usual F or Wald test."""
+    model, layout = fit.model, fit.model.layout
+    chosen = [np.ones(len(block.columns), dtype=bool) for block in layout.blocks]
+    if layout.axes:
+        return _score(fit, chosen, whole=True)
+    positions, use_f = _positions(fit, chosen), model.least_squares or None
+    hidden_constant = fit.has_constant and not (
+        layout.covariates.intercept or model.specification.free_level
+    )
+    if fit.regular[positions].all() and not hidden_constant:
+        return _wald(fit, positions, use_f)
+    if fit.solution.edges.separated:
+        return _score(fit, chosen, whole=True)
+    tested = model.design.columns[-1]
+    ones = np.ones((int(fit.has_constant), tested.shape[1]))
+    tested = regression.standardised(tested) if fit.has_constant else tested
+    result = regression.regress(model, fit.errors, tested, ones)
+    return hypothesis.wald(fit, result.effect, result.cov, use_f)
+
+
+def _choose(fit: Fit, terms: Iterable[Term]) -> Chosen:
+    """By identity, as a lopsided curve has equal terms on its axis and beside it."""
+    blocks, wanted = fit.model.layout.blocks, set(map(id, terms))
+    chosen = [np.zeros(len(block.columns), dtype=bool) for block in blocks]
+    for mask, block in zip(chosen, blocks, strict=True):
+        for term in block.terms:
+            mask[term.start : term.stop] = id(term) in wanted
+    return chosen
+
+
+def _positions(fit: Fit, chosen: Chosen) -> Array:
+    *axes, _, covariates = fit.model.specification.spans
+    pairs = zip([*axes, covariates], chosen, strict=True)
+    return np.concatenate([span.stop - len(mask) + np.flatnonzero(mask) for span, mask in pairs])
+
+
+def _test(fit: Fit, chosen: Chosen) -> Joint:
+    positions = _positions(fit, chosen)
+    robust_by_default = bool(fit.model.layout.axes) and not fit.errors.named
+    if robust_by_default or any(map(np.any, chosen[:-1])) or not fit.regular[positions].all():
+        return _score(fit, chosen)
+    return _wald(fit, positions)
+
+
+def _wald(fit: Fit, positions: Array, use_f: bool | None = None) -> Joint:
+    for position in positions[~fit.regular[positions]]:
+        return Joint(np.nan, len(positions), np.inf, f"none ({fit.solution.marks[position]})")
+    cov = fit.cov_params[np.ix_(positions, positions)]
+    return hypothesis.wald(fit, fit.solution.params[positions], cov, use_f)
+
+
+def _score(fit: Fit, chosen: Chosen, whole: bool = False) -> Joint:
     model = fit.model
-    *axes, covariates = model.design.columns
-    ones = np.ones((int(fit.has_constant), covariates.shape[1]))
-    tested = [regression.standardised(covariates) if fit.has_constant else covariates]
-    if axes:
-        tested.append(regression.with_squares(np.concatenate(axes), crossed=True))
-    result = regression.regress(model, fit.errors, model.design.endog, np.concatenate(tested), ones)
-    df_denom = fit.errors.finite_df(model.totals.nobs - len(ones) - len(result.effect))
-    return Joint(*joint_statistic(result.effect, result.cov), df_denom, "score")
+    *axes, covariates = columns = model.design.columns
+    centre = regression.standardised if fit.has_constant else np.asarray
+    tested = [centre(covariates[chosen[-1]])]
+    if curved := [block[mask] for block, mask in zip(axes, chosen, strict=False) if mask.any()]:
+        tested.append(regression.with_squares(np.concatenate(curved), crossed=True))
+    for block, mask in zip(axes, chosen, strict=False):
+        # A column moves the bend of the others on its axis, so its effect changes sign with them.
+        if 0 < mask.sum() * (~mask).sum() <= _MOST_PRODUCTS:
+            tested += [centre(block[mask]) * other for other in centre(block[~mask])]
+    others = [centre(block[~mask]) for block, mask in zip(columns, chosen, strict=True)]
+    if sum(map(len, others[:-1])):
+        others.append(_null_tangent(fit, chosen))
+    free = bool(axes) or model.layout.covariates.intercept or whole
+    others.append(np.ones((int(fit.has_constant and free), covariates.shape[1])))
+    if not (free or model.specification.free_level):
+        tested, others = [covariates[chosen[-1]]], [covariates[~chosen[-1]]]
+    errors = covariance.for_effects(fit.errors) if axes else fit.errors
+    null = np.concatenate(others)
+    eta = regression.fitted_eta(model, null)
+    return regression.score_test(model, errors, eta, np.concatenate(tested), null)
+
+
+def _null_tangent(fit: Fit, chosen: Chosen) -> Array:
+    """Columns on which a regression stands for the curve's fit without the chosen ones.
+
+    If those have no effect, the fit with them held at their means is already close to that curve,
+    and its derivatives span the rest of the way. That saves a global search.
+    """
+    held = [
+        np.where(mask[:, None], np.average(block, 1, fit.model.weights)[:, None], block)
+        for block, mask in zip(fit.model.design.columns, chosen, strict=True)
+    ]
+    eta, jacobian = fit.for_effects.predictor.gradient(held)
+    outside = np.isnan(eta)
+    return regression.standardised(
+        np.vstack([np.where(outside, 0.0, np.vstack([eta, jacobian])), outside])
+    )
