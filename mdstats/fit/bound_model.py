@@ -11,6 +11,7 @@ from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.design import Design, Encoder
 from mdstats.design.correlation import read_corr
+from mdstats.design.extras import ExtraNames
 from mdstats.design.layout import Layout
 from mdstats.errors import DataError, NegativeOutcomeError, TooFewRowsError
 from mdstats.families import make_family
@@ -47,6 +48,7 @@ class BoundModel:
     totals: Totals
     kept_design: Design | None
     kept_family: Family | None
+    extra_names: ExtraNames  # of the offset and the like, which new rows need without the design
 
     @property
     def layout(self) -> Layout:
@@ -182,7 +184,14 @@ def _bound(design: Design, corr: Any, family: Family) -> BoundModel:
     left_out = design.n_excluded, design.n_missing, design.n_zero_weight
     totals = Totals(family.nobs, *left_out, *squares, family.n_events)
     return BoundModel(
-        design.encoder, specification, family.kind, family.weight_kind, totals, design, family
+        design.encoder,
+        specification,
+        family.kind,
+        family.weight_kind,
+        totals,
+        design,
+        family,
+        design.extra_names,
     )
 
 

@@ -17,7 +17,7 @@ def adjusters(curve: Curve) -> Array:
     with it. Interactions enter as departures from the row at which the curve is drawn.
     """
     fit, design, name = curve.fit, curve.fit.model.design, curve.name
-    along, centred = curve.columns(curve.observed), curve.observed - curve.observed.mean()
+    along, centred = curve.mean_columns(curve.observed), curve.observed - curve.observed.mean()
     on_axes, linear = [np.zeros((0, len(centred)))], [_without_variable(curve)]
     for block, columns, reference in zip(design.layout.blocks, design.columns, along, strict=True):
         is_axis = block.kind != "covariate"

@@ -1,4 +1,4 @@
-"""The fitted mean along one variable, with everything else held at the average row."""
+"""The fitted curve along one variable, with everything else held at the average row."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from mdstats._typing import Array
 from mdstats.design.layout import Columns
 from mdstats.errors import DataError, FormulaError
 from mdstats.fit.fitted import Fit
-from mdstats.inference.reference import AverageRow, neighbours, numeric_values, without_jumps
+from mdstats.inference.reference import AverageRow, Cells, neighbours, numeric_values, without_jumps
 
 _GRID = 201
 _BEYOND = np.geomspace(0.02, 1e3, 40)  # ranges of the data
@@ -23,18 +23,30 @@ class Curve:
         self.low, self.high = float(self.observed.min()), float(self.observed.max())
         self._ends = np.array([self.low, self.high])
         self.row = AverageRow(fit.model, at)
-        terms = fit.model.layout.covariates.terms
-        self.under_root = not any(name in term.variables for term in terms)
+        layout = fit.model.layout
+        self._n_groups = len(self.cells(self._ends[:1]).shares)
+        # Whether the curve is one root, and so level just where ``f`` is.
+        self.under_root = self._n_groups == 1 and not any(
+            name in term.variables for term in layout.covariates.terms
+        )
 
-    def columns(self, points: Array) -> Columns:
-        return self.row.columns({self.name: points})
+    def cells(self, points: Array) -> Cells:
+        return self.row.cells({self.name: points})
+
+    def mean_columns(self, points: Array) -> Columns:
+        return self.row.mean_columns({self.name: points})
+
+    def eta(self, points: Array) -> Array:
+        """The curve on the link's scale, without the offset."""
+        return self.row.eta(self.fit.predictor, {self.name: points})
 
     def around(self, points: Array) -> tuple[Columns, Columns, Array]:
-        """Columns just below and above each point, and the distance between them."""
+        """The cells' columns just below and above each point, and the distance between them."""
         below, above = neighbours(self._ends, points)
-        low, high = self.columns(below), self.columns(above)
-        without_jumps(self.fit.model, low, high, above - below, self.high - self.low)
-        return low, high, above - below
+        low, high = self.cells(below).columns, self.cells(above).columns
+        step = np.repeat(above - below, self._n_groups)
+        without_jumps(self.fit.model, low, high, step, self.high - self.low)
+        return low, high, step
 
     def slope(self, points: Array) -> tuple[Array, Array]:
         """A number with the sign of the curve's slope, and its derivatives.
@@ -49,13 +61,19 @@ class Curve:
         return change / step, gradient / step
 
     def mean_slope(self, points: Array) -> tuple[Array, Array]:
-        """The curve's slope, and its derivatives."""
-        low, high, step = self.around(points)
-        _, *parts = zip(
-            *self.fit.predictor.differential(self.columns(points), low, high), strict=True
-        )
-        change, gradient = (np.concatenate(part, axis=-1) / step for part in parts)
+        """The curve's slope on the link's scale, and its derivatives."""
+        cells, (low, high, step) = self.cells(points), self.around(points)
+        _, *parts = zip(*self.fit.predictor.differential(cells.columns, low, high), strict=True)
+        change, gradient = (cells.mean(np.concatenate(part, axis=-1) / step) for part in parts)
         return change, gradient
+
+    def deepest(self, turns: list[tuple[float, str]]) -> tuple[float, str]:
+        """The turn that stands out most from the turns, or the ends of the data, beside it."""
+        if len(turns) == 1:
+            return turns[0]
+        points = np.array([self.low, *(point for point, _ in turns), self.high])
+        rises = np.abs(np.diff(self.eta(points)))
+        return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
 
     def is_defined(self, point: float) -> bool:
         """Whether the formula can be evaluated there, which ``np.log`` and ``bs`` restrict."""
@@ -106,13 +124,12 @@ class Curve:
                 *ends,
                 xtol=1e-11 * (self.high - self.low),
             )
-            if not np.isnan(self.fit.predictor.eta(self.columns(np.array([point])))[0]):
+            if not np.isnan(self.eta(np.array([point]))[0]):
                 found.append((float(point), "maximum" if rising[index] else "minimum"))
         return found
 
     def _signal(self) -> float:
         """The outcome's spread on the solver's scale, beside which a slope can be rounding."""
         totals = self.fit.model.totals
-        return min(
-            float(np.sqrt(totals.centered_tss / totals.nobs)) / self.fit.predictor.scale, 1.0
-        )
+        spread = np.sqrt(totals.centered_tss / totals.nobs)  # NaN unless by least squares
+        return float(np.fmin(spread / self.fit.predictor.scale, 1.0))

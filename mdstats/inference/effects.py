@@ -1,7 +1,7 @@
-"""Effects on the outcome's own scale: marginal effects, and contrasts between two values."""
+"""Effects on the outcome's own scale: marginal effects, and contrasts between values."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,46 +10,57 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.design.layout import Columns
 from mdstats.errors import PredictionWarning
-from mdstats.fit.covariance import critical_value, two_sided
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.covariance import critical_value, describe, two_sided
 from mdstats.fit.fitted import Fit, standard_errors
-from mdstats.inference.reference import (
-    AverageRow,
-    as_columns,
-    check_variable,
-    neighbours,
-    observed_values,
-    only_extremes,
-    read_at,
-    starts_vertically,
-    without_jumps,
-)
+from mdstats.inference.averaging import Averaging
+from mdstats.inference.curve_table import curve_table
+from mdstats.inference.reference import check_variable, observed_values, only_extremes, read_at
+
+__all__ = ["Contrast", "MarginalEffects", "contrast", "curve_table", "marginal_effects"]
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """The difference in the mean outcome between two values of a variable.
+    """The outcome at one value of a variable, or at several, against another.
 
     Attributes
     ----------
-    estimate, se, pvalue : float
-    conf_int : tuple of float
+    estimate, se, pvalue : float, or Series by value
+        For a ratio, ``se`` is that of its log.
+    conf_int : tuple of those
+    measure : str
+        "difference", or the kind of ratio.
+    errors : str
+        Which standard errors it uses.
     """
 
     description: str
-    estimate: float
-    se: float
-    conf_int: tuple[float, float]
-    pvalue: float
+    estimate: Any
+    se: Any
+    conf_int: tuple[Any, Any]
+    pvalue: Any
     alpha: float
+    measure: str
+    errors: str
+
+    def summary_frame(self) -> pd.DataFrame:
+        """One row for each value."""
+        lower, upper = self.conf_int
+        parts = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
+        return pd.DataFrame({k: pd.Series(v) for k, v in (parts | {"pvalue": self.pvalue}).items()})
 
     def __repr__(self) -> str:
-        low, high = self.conf_int
-        return (
-            f"{self.description}: {self.estimate:.4g} "
-            f"({100 * (1 - self.alpha):g}% CI {low:.4g} to {high:.4g}, p = {self.pvalue:.3g})"
-        )
+        (low, high), level = self.conf_int, f"{100 * (1 - self.alpha):g}% CI"
+        if np.ndim(self.estimate):
+            table = self.summary_frame().drop(columns="se").to_string(float_format="{:.4g}".format)
+            found = f", with {level}\n{table}"
+        else:
+            found = (
+                f": {self.estimate:.4g} ({level} {low:.4g} to {high:.4g}, p = {self.pvalue:.3g})"
+            )
+        return f"{self.description}{found}\nStandard errors: {self.errors}"
 
 
 @dataclass(frozen=True)
@@ -59,12 +70,15 @@ class MarginalEffects:
     Attributes
     ----------
     margeff, margeff_se, tvalues, pvalues : Series
+    errors : str
+        Which standard errors they use.
     """
 
     margeff: pd.Series
     margeff_se: pd.Series
     df: float
     where: str
+    errors: str
 
     @property
     def tvalues(self) -> pd.Series:
@@ -96,91 +110,31 @@ class MarginalEffects:
     def summary(self, alpha: float = 0.05) -> str:
         """The effects as text."""
         table = self.summary_frame(alpha).to_string(float_format="{:.4g}".format)
-        return f"Marginal effects, {self.where}\n{table}"
+        return f"Marginal effects, {self.where}\n{table}\nStandard errors: {self.errors}"
 
     def __repr__(self) -> str:
         return self.summary()
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """The rows that an effect is averaged over."""
-
-    values: Mapping[str, Any]
-    columns: Callable[[Mapping[str, Any]], Columns]  # with some variables set
-    weights: Array
-    where: str
+def _with_errors(fit: Fit, totals: Array) -> tuple[Array, Array]:
+    variances = np.einsum("ij,ij->j", fit.cov @ totals[1:], totals[1:])
+    return totals[0], np.where(np.isnan(totals[0]), np.nan, standard_errors(variances))
 
 
-def _rows(fit: Fit, at: Any, given: Mapping[str, Any] | None) -> _Rows:
-    model = fit.model
-    fixed = read_at(model, given)
-    label = "".join(f", {name} = {value}" for name, value in fixed.items())
-    if at == "mean":
-        row = AverageRow(model, fixed)
-        return _Rows(row.typical, row.columns, np.ones(1), f"at the mean{label}")
-    if at != "overall":
-        raise ValueError(f'at is {at!r}; use "overall", "mean", or a dict of values by variable')
-    count = len(model.design.endog)
-    weights = np.ones(count) if model.weights is None else model.weights
-    if model.weight_kind == "precision":
-        weights = np.ones(count)
-    values = model.design.variables | fixed
-
-    def columns(changed: Mapping[str, Any]) -> Columns:
-        return model.encoder.encode(as_columns(model, values | dict(changed), count)).columns
-
-    return _Rows(values, columns, weights / weights.sum(), f"averaged over the rows{label}")
-
-
-def _total(blocks: Iterator[tuple[slice, Array, Array]], weights: Array) -> Array:
-    """A weighted sum over the rows, followed by its derivatives; NaN if any row has no value."""
-    parts = (
-        np.append(values @ weights[span], jacobian @ weights[span])
-        for span, values, jacobian in blocks
-    )
-    return np.asarray(sum(parts))
-
-
-def _with_error(fit: Fit, total: Array, *rows: Columns) -> tuple[float, float]:
-    if np.isnan(total[0]) or any(fit.predictor.undetermined(columns).any() for columns in rows):
-        return np.nan, np.nan
-    return float(total[0]), float(standard_errors(total[1:] @ fit.cov @ total[1:]))
-
-
-def _difference(fit: Fit, high: Columns, low: Columns, weights: Array) -> tuple[float, float]:
-    above, below = (_total(fit.predictor.linearised(columns), weights) for columns in (high, low))
-    return _with_error(fit, above - below, high, low)
-
-
-def _slope(fit: Fit, rows: _Rows, name: str) -> tuple[float, float]:
-    observed = fit.model.design.variables[name]
-    values = np.broadcast_to(rows.values[name], rows.weights.shape)
-    below, above = neighbours(observed, values)
-    here, low, high = (rows.columns({name: each}) for each in (values, below, above))
-    moves = without_jumps(fit.model, low, high, above - below, np.ptp(observed))
-    if not moves or (values.min() == observed.min() and starts_vertically(fit.model, name)):
-        return np.nan, np.nan
-    total = _total(fit.predictor.differential(here, low, high), rows.weights / (above - below))
-    return _with_error(fit, total, low, high)
-
-
-def _effects(fit: Fit, rows: _Rows, name: str) -> Iterator[tuple[str, tuple[float, float]]]:
-    observed = observed_values(fit.model, name)
+def _effects(model: BoundModel, rows: Averaging, name: str) -> Iterator[tuple[str, Array]]:
+    observed = observed_values(model, name)
     if isinstance(observed, pd.Categorical):
-        levels = fit.model.encoder.variables[name].levels or observed.categories
-        base = rows.columns({name: levels[0]})
-        for level in levels[1:]:
-            other = rows.columns({name: level})
-            yield f"{name}[T.{level}]", _difference(fit, other, base, rows.weights)
+        levels = list(model.encoder.variables[name].levels or observed.categories)
+        base, *others = rows.means(name, levels).T
+        for level, other in zip(levels[1:], others, strict=True):
+            yield f"{name}[T.{level}]", other - base
         return
     low, high = observed.min(), observed.max()
     if low < high and only_extremes(observed):
         # Two values show no slope between them, only a difference.
-        ends = rows.columns({name: high}), rows.columns({name: low})
-        yield name, _difference(fit, *ends, rows.weights / (high - low))
+        yield name, rows.means(name, [low, high]) @ [-1, 1] / (high - low)
     else:
-        yield name, _slope(fit, rows, name)
+        yield name, rows.slope(name)
 
 
 def _warn_undefined(names: list[str]) -> None:
@@ -189,32 +143,68 @@ def _warn_undefined(names: list[str]) -> None:
             f"no effect is defined for {', '.join(names)}: the curve is a step or vertical at some "
             'rows, or they reach values that the data cannot determine; try at="mean" or contrast()'
         )
-        warnings.warn(message, PredictionWarning, stacklevel=4)
+        warnings.warn(message, PredictionWarning, stacklevel=5)
 
 
 @one_thread()
-def marginal_effects(fit: Fit, at: Any, atexog: Mapping[str, Any] | None) -> MarginalEffects:
-    rows = _rows(fit, "overall", {**at, **(atexog or {})}) if isinstance(at, Mapping) else None
-    rows = rows or _rows(fit, at, atexog)
-    found = dict(pair for name in fit.model.encoder.variables for pair in _effects(fit, rows, name))
-    table = pd.DataFrame.from_dict(found, orient="index", columns=["estimate", "se"], dtype=float)
-    _warn_undefined(list(table.index[table.estimate.isna()]))
-    return MarginalEffects(table.estimate, table.se, fit.df_tests, rows.where)
+def marginal_effects(
+    fit: Fit, at: Any, atexog: Mapping[str, Any] | None, variables: str | Sequence[str] | None
+) -> MarginalEffects:
+    model, wide = fit.model, fit.for_effects
+    if isinstance(at, Mapping):
+        at, atexog = "overall", {**at, **(atexog or {})}
+    rows = Averaging(wide, at, atexog)
+    names = [variables] if isinstance(variables, str) else variables or model.encoder.variables
+    found = dict(pair for name in names for pair in _effects(model, rows, name))
+    totals = np.reshape(list(found.values()), (len(found), 1 + len(wide.cov))).T
+    estimates, errors = (pd.Series(each, list(found)) for each in _with_errors(wide, totals))
+    _warn_undefined(list(estimates.index[estimates.isna()]))
+    return MarginalEffects(estimates, errors, wide.df_tests, rows.where, describe(wide.errors))
+
+
+def _log_ratios(model: BoundModel, totals: Array) -> tuple[Array, str]:
+    """Totals whose differences are log ratios, and what those ratios are called."""
+    link, means = model.link, totals[0]
+    if link.ratio_name:
+        eta = link.of_mean(means)
+        return np.vstack([eta, totals[1:] / link.slope(eta)]), link.ratio_name
+    if (means <= 0).any():
+        raise ValueError("a mean is not positive, so it has no ratio; use ratio=False")
+    name = "risk ratio" if model.family_kind.name == "binomial" else "ratio of means"
+    return np.vstack([np.log(means), totals[1:] / means]), name
 
 
 @one_thread()
-def contrast(fit: Fit, name: str, a: Any, b: Any, at: Any, alpha: float) -> Contrast:
-    check_variable(fit.model, name)
-    rows = _rows(fit, "mean", at) if isinstance(at, Mapping) else _rows(fit, at, None)
-    high, low = (rows.columns(read_at(fit.model, {name: value})) for value in (a, b))
-    estimate, error = _difference(fit, high, low, rows.weights)
-    _warn_undefined([f"{name} at {a} and {b}"] if np.isnan(estimate) else [])
-    margin = critical_value(alpha, fit.df_tests) * error
-    return Contrast(
-        f"{fit.model.layout.outcome} at {name} = {a} minus at {b}, {rows.where}",
-        estimate,
-        error,
-        (estimate - margin, estimate + margin),
-        float(two_sided(estimate / (error or np.nan), fit.df_tests)),
-        alpha,
+def contrast(
+    fit: Fit, name: str, a: Any, b: Any, at: Any, alpha: float, ratio: bool | None = None
+) -> Contrast:
+    model, wide, several = fit.model, fit.for_effects, bool(np.ndim(a))
+    check_variable(model, name)
+    if np.ndim(b):
+        raise ValueError(f"b is {b!r}; give one value to compare with, and several as a")
+    values = [read_at(model, {name: value})[name] for value in [b, *(a if several else [a])]]
+    if model.specification.free_level and ratio is False:
+        raise ValueError("a Cox model has only hazard ratios; for risks use predict_survival()")
+    ratio = ratio or model.specification.free_level
+    rows = Averaging(wide, *(("mean", at) if isinstance(at, Mapping) else (at, None)))
+    totals = rows.means(name, values)
+    totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
+    estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
+    _warn_undefined([f"{name} at {a} and {b}"] if np.isnan(estimate).any() else [])
+    margin = critical_value(alpha, wide.df_tests) * error
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        pvalue = two_sided(np.where(estimate == 0, 0.0, estimate / error), wide.df_tests)
+        shown = np.array([estimate, estimate - margin, estimate + margin])
+        shown = np.exp(shown) if ratio else shown
+    estimates, low, high, errors, pvalues = (
+        pd.Series(each, pd.Index(values[1:], name=name)) if several else float(each[0])
+        for each in (*shown, error, pvalue)
     )
+    outcome, first = model.layout.outcome, f"each {name}" if several else f"{name} = {a}"
+    if ratio:
+        description = f"{measure.capitalize()} at {first} against {b}"
+    else:
+        mean = "" if model.least_squares else "Difference in mean "
+        description = f"{mean}{outcome} at {first} minus at {b}"
+    numbers = estimates, errors, (low, high), pvalues, alpha
+    return Contrast(f"{description}, {rows.where}", *numbers, measure, describe(wide.errors))

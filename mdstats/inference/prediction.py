@@ -10,22 +10,76 @@ from statsmodels.regression.linear_model import PredictionResults
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.design import Encoded
+from mdstats.design.cleaning import read_numbers
+from mdstats.design.rows import Rows
+from mdstats.design.table import as_table
 from mdstats.errors import DataError, PredictionWarning
+from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.covariance import check_alpha
-from mdstats.fit.fitted import Fit
+from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.predictor.fitted import Predictor
 
 
 class Prediction(PredictionResults):
     """statsmodels' predictions, which would give NaN for an ``alpha`` such as 95."""
 
+    errors: str
+
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
-        check_alpha(alpha)
+        covariance.check_alpha(alpha)
         return np.asarray(super().conf_int(obs, alpha))
 
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        table = pd.DataFrame(super().summary_frame(alpha))
+        table.attrs["errors"] = self.errors
+        return table
 
-def _encode(model: BoundModel, data: Any) -> Encoded:
+
+class LinkPrediction:
+    """Predictions whose intervals are made on the link's scale, so that they stay in range.
+
+    Attributes
+    ----------
+    predicted_mean, se_mean : ndarray
+    errors : str
+        Which standard errors they use.
+    """
+
+    def __init__(self, fit: Fit, eta: Array, se: Array, index: pd.Index, linear: bool) -> None:
+        self._model, self._eta, self._se, self._linear = fit.model, eta, se, linear
+        self.df, self.row_labels, link = fit.df_tests, index, fit.model.link
+        self.predicted = self.predicted_mean = eta if linear else link.mean(eta)
+        self.se = self.se_mean = se if linear else se * np.abs(link.slope(eta))
+        self.errors = covariance.describe(fit.errors)
+
+    def conf_int(self, alpha: float = 0.05) -> Array:
+        """The lower and upper limits, in two columns."""
+        eta, margin = self._eta, covariance.critical_value(alpha, self.df) * self._se
+        linear = eta - margin, eta + margin
+        return np.column_stack(linear if self._linear else mean_limits(self._model, eta, margin))
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The predictions as a table."""
+        names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+        names = ["predicted", "se", "ci_lower", "ci_upper"] if self._linear else names
+        values = np.column_stack([self.predicted, self.se, self.conf_int(alpha)])
+        table = pd.DataFrame(values, self.row_labels, names)
+        table.attrs["errors"] = self.errors
+        return table
+
+
+def mean_limits(model: BoundModel, eta: Array, margin: Array) -> tuple[Array, Array]:
+    """The means at ``eta`` less and plus the margin, kept to those that the outcome can have."""
+    link, name = model.link, model.family_kind.name
+    if link.is_identity and name == "gaussian":
+        return eta - margin, eta + margin
+    least, most = np.sort(link.of_mean(np.array([0.0, 1.0 if name == "binomial" else np.inf])))
+    first = link.mean(np.maximum(eta - margin, np.minimum(least, eta)))
+    second = link.mean(np.minimum(eta + margin, np.maximum(most, eta)))
+    return np.minimum(first, second), np.maximum(first, second)
+
+
+def encode(model: BoundModel, data: Any) -> Encoded:
     if data is None:
         return Encoded(model.design.columns, None, model.design.index)
     return model.encoder.encode(data)
@@ -37,6 +91,51 @@ def _in_place(values: Array, encoded: Encoded) -> Array:
     full = np.full(len(encoded.index), np.nan)
     full[encoded.complete] = values
     return full
+
+
+def beside(model: BoundModel, data: Any, index: pd.Index, given: Any, role: str) -> Any:
+    """One value for each predicted row, from a column name, a Series by its index, or an array."""
+    if not isinstance(given, str) and not np.ndim(given):
+        return np.full(len(index), given)
+    if data is None:
+        return model.design.align(given, role)
+    if isinstance(given, str):
+        data = pd.DataFrame(data) if isinstance(data, list | tuple) else data
+        is_bare = isinstance(data, np.ndarray) and not data.dtype.names
+        if (
+            is_bare
+            or given not in (table := as_table(data, [*model.encoder.variables, given])).names
+        ):
+            raise DataError(
+                f"the new data lack the {role} column {given!r}; add it, or pass {role}="
+            )
+        return Rows(table).align(given, role)
+    labelled = isinstance(data, pd.DataFrame)
+    return Rows(as_table(pd.DataFrame(index=index), ())).align(
+        given if labelled else np.asarray(given), role
+    )
+
+
+def _offset(model: BoundModel, data: Any, index: pd.Index, given: dict[str, Any]) -> Array | float:
+    total: Array | float = 0.0
+    for role, value in given.items():
+        if value is not None and role == "exposure" and model.family_kind.link != "log":
+            raise DataError("an exposure needs a log link; use offset=")
+        if value is None and role not in model.extra_names:
+            continue
+        if value is None and data is None:
+            values = model.design.extras[role]
+        elif (value := model.extra_names[role] if value is None else value) is None:
+            raise DataError(
+                f"the model was fitted with an {role}, so new rows need one too; pass {role}=, "
+                f"or {role}={int(role == 'exposure')} to leave it out"
+            )
+        else:
+            values = read_numbers(beside(model, data, index, value, role), role)
+        if role == "exposure" and (values <= 0).any():
+            raise DataError("an exposure must be positive; correct or drop those rows")
+        total = total + (np.log(values) if role == "exposure" else values)
+    return total
 
 
 def blank_unknown(means: Array, predictor: Predictor, columns: tuple[Array, ...]) -> None:
@@ -54,42 +153,61 @@ def blank_unknown(means: Array, predictor: Predictor, columns: tuple[Array, ...]
         warnings.warn(message, PredictionWarning, stacklevel=4)
 
 
-def means_at(model: BoundModel, predictor: Predictor, data: Any) -> tuple[Array, pd.Index]:
-    encoded = _encode(model, data)
-    means = predictor.eta(encoded.columns)
-    blank_unknown(means, predictor, encoded.columns)
-    return _in_place(means, encoded), encoded.index
+def _is_linear(which: str) -> bool:
+    if which not in ("mean", "linear"):
+        raise ValueError(f'which is {which!r}; use "mean", or "linear" for the link\'s scale')
+    return which == "linear"
+
+
+def means_at(
+    model: BoundModel,
+    predictor: Predictor,
+    data: Any,
+    which: str = "mean",
+    offset: Any = None,
+    exposure: Any = None,
+) -> tuple[Array, pd.Index]:
+    linear, encoded = _is_linear(which) or model.link.is_identity, encode(model, data)
+    eta = predictor.eta(encoded.columns)
+    blank_unknown(eta, predictor, encoded.columns)
+    eta = _in_place(eta, encoded)
+    eta += _offset(model, data, encoded.index, {"offset": offset, "exposure": exposure})
+    return eta if linear else model.link.mean(eta), encoded.index
 
 
 @one_thread()
 def mean_and_variance(fit: Fit, columns: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Each row's mean, and the variance of that estimate."""
+    """Each row's predictor, and the variance of that estimate."""
     means, variances = np.empty((2, columns[-1].shape[1]))
     for span, values, jacobian in fit.predictor.linearised(columns):
         means[span], variances[span] = values, np.einsum("ij,ij->j", fit.cov @ jacobian, jacobian)
     return means, variances
 
 
-def get_prediction(fit: Fit, data: Any, weights: Any) -> PredictionResults:
-    model = fit.model
-    encoded = _encode(model, data)
-    means, variances = mean_and_variance(fit, encoded.columns)
-    blank_unknown(means, fit.predictor, encoded.columns)
-    variances[np.isnan(means) | (variances < 0)] = np.nan
-    if weights is None and data is None and model.weight_kind == "precision":
-        weights = model.weights
+def get_prediction(
+    fit: Fit, data: Any, weights: Any, which: str, offset: Any, exposure: Any
+) -> Prediction | LinkPrediction:
+    model, wide, linear = fit.model, fit.for_effects, _is_linear(which)
+    encoded = encode(model, data)
+    eta, variances = mean_and_variance(wide, encoded.columns)
+    blank_unknown(eta, fit.predictor, encoded.columns)
+    eta, variances = _in_place(eta, encoded), _in_place(variances, encoded)
+    eta += _offset(model, data, encoded.index, {"offset": offset, "exposure": exposure})
+    variances[np.isnan(eta) | (variances < 0)] = np.nan
+    if not model.least_squares:
+        if weights is not None:
+            raise ValueError("weights are for a least-squares fit's new outcomes; leave them out")
+        return LinkPrediction(wide, eta, standard_errors(variances), encoded.index, linear)
     noise = fit.scale
     if weights is not None:
-        weights = np.asarray(data[weights] if isinstance(weights, str) else weights, dtype=float)
-        if weights.shape not in ((), (len(encoded.index),)) or (weights <= 0).any():
+        weights = read_numbers(beside(model, data, encoded.index, weights, "weights"), "weights")
+        if (weights <= 0).any():
             raise DataError("weights must be positive: one number, or one for each predicted row")
         noise = noise / weights
-    df = fit.df_tests
-    return Prediction(
-        _in_place(means, encoded),
-        _in_place(variances, encoded),
-        noise,
-        df=df,
-        dist="norm" if df == np.inf else "t",
-        row_labels=encoded.index,
-    )
+    elif data is None and model.weight_kind == "precision":
+        noise = noise / np.asarray(model.weights)
+    df = wide.df_tests
+    dist = "norm" if df == np.inf else "t"
+    result = Prediction(eta, variances, noise, df=df, dist=dist, row_labels=encoded.index)
+    result.errors = covariance.describe(wide.errors)
+    return result

@@ -1,16 +1,21 @@
 """The rows at which curves and effects are evaluated."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Set
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mdstats._typing import Array
-from mdstats.design.layout import Columns
+from mdstats.design import quote
+from mdstats.design.layout import Block, Columns, Layout
 from mdstats.design.scope import suggestion
 from mdstats.errors import DataError
 from mdstats.fit.bound_model import BoundModel
+from mdstats.predictor.fitted import Predictor
+
+_FEW_VALUES, _QUANTILES = 5, (0.1, 0.5, 0.9)
 
 
 def check_variable(model: BoundModel, name: str) -> None:
@@ -68,10 +73,23 @@ def as_columns(model: BoundModel, values: Mapping[str, Any], count: int) -> dict
     return columns
 
 
+class Cells(NamedTuple):
+    """The rows behind some points of the average row: one for each point and group of rows."""
+
+    columns: Columns
+    shares: Array  # of the groups, which vary fastest
+
+    def mean(self, values: Array) -> Array:
+        """Over the groups, along the last axis."""
+        return np.asarray(values.reshape(*values.shape[:-1], -1, len(self.shares)) @ self.shares)
+
+
 class AverageRow:
     """A row with every column at its mean, but for the terms of the variables that are set.
 
-    In those terms, any other variable is at its mean or its commonest level.
+    Half a dummy is no group's value, so the predictor is averaged over the levels of any factor, or
+    number with two values, that is under the root or in those terms. Other variables in those terms
+    are at their means. ``values`` are single values, or arrays of one length, by variable.
     """
 
     def __init__(self, model: BoundModel, at: Mapping[str, Any] | None = None) -> None:
@@ -81,30 +99,142 @@ class AverageRow:
             np.average(block, axis=1, weights=weights) if len(block) else block[:, 0]
             for block in model.design.columns
         ]
-        observed = {name: observed_values(model, name) for name in model.design.variables}
+        self._observed = {name: observed_values(model, name) for name in model.design.variables}
         self.typical = {
             name: values.categories[np.bincount(values.codes, weights).argmax()]
             if isinstance(values, pd.Categorical)
             else float(np.average(values, weights=weights))
-            for name, values in observed.items()
+            for name, values in self._observed.items()
         } | self._at
+        self._groups: dict[frozenset[str], tuple[dict[str, Any], Array]] = {}
 
-    def columns(self, values: Mapping[str, Any]) -> Columns:
-        """One row for each of the ``values``, which are arrays of one length."""
-        count = max(map(np.size, values.values()), default=1)
-        encoded = self._bound.encoder.encode(
-            as_columns(self._bound, self.typical | dict(values), count)
+    @cached_property
+    def offset(self) -> float:
+        """The mean offset. An exposure is 1, so that a mean is a rate."""
+        offset = self._bound.design.extras.get("offset")
+        return 0.0 if offset is None else float(np.average(offset, weights=self._bound.weights))
+
+    def eta(self, predictor: Predictor, values: Mapping[str, Any]) -> Array:
+        """The predictor without the offset."""
+        cells = self.cells(values)
+        return cells.mean(predictor.eta(cells.columns))
+
+    def gradient(self, predictor: Predictor, values: Mapping[str, Any]) -> tuple[Array, Array]:
+        """The predictor, NaN where the fit says nothing, and its derivatives."""
+        cells = self.cells(values)
+        eta, jacobian = predictor.gradient(cells.columns)
+        eta[predictor.undetermined(cells.columns)] = np.nan
+        return cells.mean(eta), cells.mean(jacobian)
+
+    def mean_columns(self, values: Mapping[str, Any]) -> Columns:
+        """To regress on. The predictor of these is not the average row's, which `eta` gives."""
+        cells = self.cells(values)
+        count = cells.columns[-1].shape[1] // len(cells.shares)
+        return tuple(
+            cells.mean(block) if len(block) else block[:, :count] for block in cells.columns
         )
+
+    def cells(self, values: Mapping[str, Any]) -> Cells:
+        model, given = self._bound, frozenset([*values, *self._at])
+        count = max(map(np.size, values.values()), default=1)
+        if given not in self._groups:
+            self._groups[given] = self._find_groups(given)
+        levels, shares = self._groups[given]
+        rows = self.typical | dict(values)
+        if levels:
+            point, group = np.divmod(np.arange(count * len(shares)), len(shares))
+            rows |= {name: pd.Series(v).values[point] for name, v in values.items() if np.ndim(v)}
+            rows |= {name: v[group] for name, v in levels.items()}
+        encoded = model.encoder.encode(as_columns(model, rows, count * len(shares)))
         if encoded.complete is not None:
             raise DataError(f"a value given for {', '.join(values)} is missing; give a number")
-        given = {*values, *self._at}
         for block, array, means in zip(
-            self._bound.layout.blocks, encoded.columns, self._means, strict=True
+            model.layout.blocks, encoded.columns, self._means, strict=True
         ):
+            # An axis's groups stay apart only if all the terms of an interaction agree on the row.
+            fixed = given if block.kind == "covariate" else _partners([block], {*given, *levels})
             for term in block.terms:
-                if given.isdisjoint(term.variables):
+                if fixed.isdisjoint(term.variables):
                     array[term.start : term.stop] = means[term.start : term.stop, None]
-        return encoded.columns
+        return Cells(encoded.columns, shares)
+
+    def _find_groups(self, given: frozenset[str]) -> tuple[dict[str, Any], Array]:
+        """The combinations of levels that occur, by variable, and their shares of the rows."""
+        layout = self._bound.layout
+        involved = (_partners(layout.blocks, given) | under_root(layout)) - given
+        grouping = {
+            name: values
+            for name, values in self._observed.items()
+            if name in involved and (isinstance(values, pd.Categorical) or only_extremes(values))
+        }
+        if not grouping:
+            return {}, np.ones(1)
+        codes = np.zeros(len(self._bound.design.endog), dtype=np.intp)
+        for values in grouping.values():
+            own, labels = pd.factorize(values)
+            codes = pd.factorize(codes * len(labels) + own)[0]
+        sizes = np.bincount(codes, self._bound.weights)
+        example = np.empty(len(sizes), dtype=np.intp)
+        example[codes] = np.arange(len(codes))
+        return {name: values[example] for name, values in grouping.items()}, sizes / sizes.sum()
+
+
+def under_root(layout: Layout) -> set[str]:
+    return {name for axis in layout.axes for term in axis.terms for name in term.variables}
+
+
+def _partners(blocks: Iterable[Block], names: Set[str]) -> frozenset[str]:
+    """The variables of every term that reads one of ``names``."""
+    terms = (term.variables for block in blocks for term in block.terms)
+    return frozenset(name for term in terms if not names.isdisjoint(term) for name in term)
+
+
+class Subgroup(NamedTuple):
+    value: Any
+    rows: Array  # positions among the fitted rows
+
+
+def subgroups(model: BoundModel, by: str) -> list[Subgroup]:
+    """A factor's levels, a number's few values, or three quantiles with the rows nearest each."""
+    observed = observed_values(model, by)
+    if isinstance(observed, pd.Categorical):
+        values, codes = observed.categories, observed.codes
+    else:
+        values, inverse = np.unique(observed, return_inverse=True)
+        if len(values) > _FEW_VALUES:
+            below = np.cumsum(np.bincount(inverse, model.weights))
+            values = np.unique(values[below.searchsorted(np.multiply(_QUANTILES, below[-1]))])
+        codes = np.searchsorted((values[1:] + values[:-1]) / 2, observed)
+    groups = (Subgroup(v, np.flatnonzero(codes == code)) for code, v in enumerate(values.tolist()))
+    return [group for group in groups if len(group.rows)]
+
+
+def check_curves_differ(model: BoundModel, name: str, by: str) -> None:
+    """Refuse groups whose curves can differ only in height, and show a formula that frees them."""
+    layout = model.layout
+    if by == name:
+        raise ValueError(f"{name!r} is both the variable and by=; group by another variable")
+    if by in _partners(layout.blocks, {name}) or {name, by} <= under_root(layout):
+        return
+    group = next(
+        (t.name for b in layout.blocks for t in b.terms if t.variables == (by,)), quote(by)
+    )
+
+    def crossed(block: Block) -> list[str]:
+        return [f"{t.name} * {group}" if name in t.variables else t.name for t in block.terms]
+
+    axes = [
+        f"{axis.kind}({' + '.join(['0'] * (not axis.intercept) + crossed(axis)) or 1})"
+        for axis in layout.axes
+    ]
+    outer = crossed(layout.covariates)
+    outer += [group] * (not any(term.endswith(group) for term in outer))
+    start = ["1"] * (layout.covariates.intercept and bool(axes))
+    formula = f"{model.encoder.formula.split('~')[0].strip()} ~ {' + '.join(start + axes + outer)}"
+    raise DataError(
+        f"the formula gives every group of {by!r} one curve in {name}, apart from its height; "
+        f'to let the curves differ, fit "{formula}"'
+    )
 
 
 def neighbours(observed: Array, points: Array) -> tuple[Array, Array]:
@@ -128,7 +258,7 @@ def starts_vertically(model: BoundModel, name: str) -> bool:
     observed = model.design.variables[name]
     least = observed.min(keepdims=True)
     step = neighbours(observed, least)[1] - least
-    columns = np.concatenate(AverageRow(model).columns({name: least + step * [0, 0.25, 1]}))
+    columns = np.concatenate(AverageRow(model).mean_columns({name: least + step * [0, 0.25, 1]}))
     near, far = np.abs(columns[:, 1:] - columns[:, :1]).T
     return bool(
         ((near > 0.3 * far) & (near < 0.99 * far) & (far > 1e-9 * np.abs(columns[:, 0]))).any()

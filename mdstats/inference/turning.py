@@ -77,7 +77,7 @@ def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: floa
     shape = shape_test(curve, turns, alpha)
     if not turns or _undetermined(curve, turns[0][0]):
         return TurningPoint(name, np.nan, (-np.inf, np.inf), "none", False, shape, alpha)
-    estimate, kind = _deepest(curve, turns)
+    estimate, kind = curve.deepest(turns)
     others = tuple(point for point, _ in turns if point != estimate)
     inside = curve.low <= estimate <= curve.high
     interval = (estimate, estimate) if fit.exact else level_interval(curve, estimate, alpha)
@@ -87,17 +87,8 @@ def turning_point(fit: Fit, name: str, at: Mapping[str, Any] | None, alpha: floa
 def _undetermined(curve: Curve, point: float) -> bool:
     """A variable with two values, for one, says nothing of the curve between them."""
     predictor = curve.fit.predictor
-    beside = curve.columns(np.array([point, (curve.low + curve.high) / 2]))
+    beside = curve.cells(np.array([point, (curve.low + curve.high) / 2])).columns
     two_valued = only_extremes(curve.observed)
     return bool(
         two_valued or (predictor.undetermined(beside).all() and not predictor.unidentified.size)
     )
-
-
-def _deepest(curve: Curve, turns: list[tuple[float, str]]) -> tuple[float, str]:
-    """The turn that stands out most from the turns, or the ends of the data, beside it."""
-    if len(turns) == 1:
-        return turns[0]
-    points = np.array([curve.low, *(point for point, _ in turns), curve.high])
-    rises = np.abs(np.diff(curve.fit.predictor.eta(curve.columns(points))))
-    return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]

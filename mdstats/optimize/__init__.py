@@ -7,7 +7,8 @@ from mdstats.optimize.paper_coordinates import PaperModel, paper_model
 from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
 from mdstats.optimize.restricted import Paths, covariate_paths, level_paths, paper_paths
-from mdstats.optimize.solution import Evidence, Solution, solve, widened
+from mdstats.optimize.solution import Evidence, Solution, solve
+from mdstats.optimize.widening import widened
 
 __all__ = [
     "Evidence",

@@ -1,6 +1,5 @@
 """The optimum described in the model's terms: parameters, edges, and directions for inference."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from mdstats.optimize.newton import CLEAR_OF_WALL, NEAR_WALL
 from mdstats.optimize.objective import Objective
 from mdstats.optimize.problem import Problem
 from mdstats.optimize.separation import runaway_directions
-from mdstats.optimize.tangent import generic_directions, split_directions, tangent
+from mdstats.optimize.tangent import generic_directions, tangent
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import quadratic, root
 from mdstats.predictor.coordinates import finite_coordinates
@@ -21,7 +20,6 @@ from mdstats.predictor.edges import (
     BOUNDARY,
     ESTIMATED,
     LIMIT,
-    UNIDENTIFIED,
     Edges,
     find_edges,
     mark_parameters,
@@ -34,7 +32,6 @@ MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
 _STRAIGHT = 1e-6  # the most that a line's root changes with the sharpness
 _FAR_VERTEX = 10.0  # times the root's largest size
 _AT_END = 1e-7  # of a lopsided curve's range
-_ROUNDED_SHARE = 0.1  # of the rows, over which derivatives round off a kink or the wall
 
 
 @dataclass(frozen=True)
@@ -198,29 +195,3 @@ def _identified(problem: Problem, local_rank: int, loose: Array) -> tuple[int, A
     if rank < size:
         loose = loose | _moved(convert.derivatives(coefs, dropped), convert.units())
     return rank, loose, rank < size
-
-
-def widened(solution: Solution, columns: Sequence[Array]) -> Solution:
-    """With the directions that an edge drops. The parameters have no derivative along those."""
-    predictor = solution.predictor
-    form, coefs, basis = predictor.form, predictor.coefs, predictor.basis
-    some = [block[:, :: block.shape[1] // 5000 + 1] for block in columns]
-    f = quadratic.evaluate(form, coefs[None], basis.whitened(some)).value
-    under = root.radicand(form, coefs[None], f)
-    lift = max(float(np.quantile(under, _ROUNDED_SHARE) - 4 * under.min()), 0.0)
-    lift *= basis.structure.raised or solution.edges.status != "interior"
-    if solution.edges.status == "interior":
-        return (
-            replace(solution, predictor=replace(predictor, lift=lift), curvature=None)
-            if lift
-            else solution
-        )
-    whitened, free_level = basis.whitened(columns), basis.specification.free_level
-    free = split_directions(form, whitened, coefs, np.eye(len(coefs)), free_level)[0]
-    return replace(
-        solution,
-        predictor=replace(predictor, free=free, lift=lift),
-        sensitivity=np.zeros((len(solution.params), free.shape[1])),
-        marks=tuple(UNIDENTIFIED if mark == ESTIMATED else mark for mark in solution.marks),
-        curvature=None,
-    )

@@ -89,14 +89,14 @@ def _divided(observed: Any, weights: Array | None) -> tuple[list[Any], Array]:
 
 def estimates(fit: Fit, columns: Columns) -> tuple[Array, Array]:
     """Means and their standard errors, NaN where the fit says nothing."""
-    means, variances = mean_and_variance(fit, columns)
+    means, variances = mean_and_variance(fit.for_effects, columns)
     means[fit.predictor.undetermined(columns)] = np.nan
     return means, np.where(np.isnan(means), np.nan, standard_errors(variances))
 
 
 def on_grid(fit: Fit, along: Sweep, at: dict[str, Any]) -> tuple[Array, Array]:
     values = along.grid if along.levels is None else along.levels
-    return estimates(fit, AverageRow(fit.model, at).columns({along.name: values}))
+    return estimates(fit, AverageRow(fit.model, at).mean_columns({along.name: values}))
 
 
 def at_rows(fit: Fit, along: Sweep, drawn: list[Group]) -> Array:
@@ -105,7 +105,7 @@ def at_rows(fit: Fit, along: Sweep, drawn: list[Group]) -> Array:
     for group in drawn:
         values = along.observed[group.rows]
         if len(values):
-            columns = AverageRow(fit.model, group.at).columns({along.name: values})
+            columns = AverageRow(fit.model, group.at).mean_columns({along.name: values})
             heights[group.rows] = fit.predictor.eta(columns)
     return heights
 

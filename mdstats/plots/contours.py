@@ -25,7 +25,7 @@ def contour(fit: Fit, x: str, y: str, at: Mapping[str, Any] | None, ax: "Axes | 
     observed = numeric_values(fit.model, x), numeric_values(fit.model, y)
     held = adjusted.held(fit, at, x, y)
     across, up = np.meshgrid(_grid(x, observed[0]), _grid(y, observed[1]))
-    columns = AverageRow(fit.model, held).columns({x: across.ravel(), y: up.ravel()})
+    columns = AverageRow(fit.model, held).mean_columns({x: across.ravel(), y: up.ravel()})
     means = adjusted.estimates(fit, columns)[0].reshape(across.shape)
     undefined = np.isnan(fit.predictor.eta(columns)).reshape(across.shape)
 

@@ -38,7 +38,7 @@ def inside_turns(fit: Fit, along: Sweep, groups: list[Group], alpha: float) -> l
         same = [t.point for t in found if any(abs(t.point.estimate - x) < near for x in places)]
         point = same[0] if same else turning_point(fit, along.name, group.at, alpha)
         if point.inside:
-            height = fit.predictor.eta(curve.columns(np.array([point.estimate])))[0]
+            height = curve.eta(np.array([point.estimate]))[0]
             colour = "black" if len(groups) == 1 else line_style(index)["color"]
             found.append(Turn(group, colour, point, float(height)))
     return found

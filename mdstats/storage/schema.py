@@ -76,6 +76,7 @@ def read_study(record: Record) -> BoundModel:
         _read(Totals, record["totals"]),
         design,
         None if design is None else family_of(design, GAUSSIAN, record["weight_kind"]),
+        {},
     )
 
 

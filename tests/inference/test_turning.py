@@ -49,13 +49,11 @@ def test_in_the_variables_own_units_inside_a_transform():
 def test_at_sets_the_other_variables_on_the_axis():
     data = simulate(lambda d: np.sqrt(100 + (2 * d.x1 - d.x2 - 3 + 2 * (d.g == "b")) ** 2))
     fit = md.mdvlm("y ~ real(1) + real(g + x1 + x2)", data).fit()
-    _, intercept, in_b, in_c, slope, other = fit.params
+    _, intercept, in_b, _, slope, other = fit.params
     given = fit.turning_point("x1", at={"x2": 2, "g": "b"})
     assert given.estimate == pytest.approx(-(intercept + in_b + 2 * other) / slope)
-    average = intercept + in_b * (data.g == "b").mean() + in_c * (data.g == "c").mean()
-    assert fit.turning_point("x1").estimate == pytest.approx(
-        -(average + other * data.x2.mean()) / slope
-    )
+    turn, rows = fit.turning_point("x1").estimate, data.assign(x2=data.x2.mean())
+    assert np.argmin([fit.predict(rows.assign(x1=turn + h)).mean() for h in (-1e-4, 0, 1e-4)]) == 1
     assert given.conf_int[0] < given.estimate < given.conf_int[1]
 
 

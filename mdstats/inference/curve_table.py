@@ -1,0 +1,215 @@
+"""The curve as a table: means, or differences or ratios against a reference value."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats._typing import Array
+from mdstats.blocks import one_thread
+from mdstats.errors import DataError, PredictionWarning
+from mdstats.fit import covariance
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.fitted import Fit, standard_errors
+from mdstats.inference.curve import Curve
+from mdstats.inference.prediction import mean_limits
+from mdstats.inference.reference import (
+    AverageRow,
+    check_curves_differ,
+    observed_values,
+    only_extremes,
+    read_at,
+    subgroups,
+)
+
+_N_VALUES, _MIDDLE = 50, (0.01, 0.99)
+_TRIAL_TURNS = 101
+
+
+@dataclass(frozen=True, eq=False)
+class CurveEstimates:
+    """Values on a scale where they are nearly normal, with (directions, values) derivatives."""
+
+    values: Array
+    gradient: Array
+    along: Array  # the covariance of the directions
+
+    @property
+    def cov(self) -> Array:
+        return np.asarray(self.gradient.T @ self.along @ self.gradient)
+
+    @property
+    def errors(self) -> Array:
+        return standard_errors(np.einsum("ij,ij->j", self.along @ self.gradient, self.gradient))
+
+
+def measure(model: BoundModel, compared: bool) -> str:
+    """What the table's estimates are."""
+    if compared or model.specification.free_level:
+        return model.link.ratio_name or "difference"
+    return "rate" if "exposure" in model.extra_names else "mean"
+
+
+def curve_estimates(
+    fit: Fit, name: str, values: Any, ref: Any = None, at: Mapping[str, Any] | None = None
+) -> CurveEstimates:
+    """The predictor, or with ``ref`` log ratios, or differences of means if the link has none."""
+    wide, row = fit.for_effects, AverageRow(fit.model, at)
+    heights, gradient = _heights(wide, row, name, values, ref is not None)
+    if ref is not None:
+        base, base_gradient = _heights(wide, row, name, [ref], True)
+        # The same value in two batches may differ by rounding.
+        differs = np.asarray(pd.Series(values) != ref)
+        heights, gradient = (heights - base) * differs, (gradient - base_gradient) * differs
+    return CurveEstimates(heights, gradient, wide.cov)
+
+
+def _heights(
+    fit: Fit, row: AverageRow, name: str, values: Any, compared: bool
+) -> tuple[Array, Array]:
+    link = fit.model.link
+    eta, gradient = row.gradient(fit.predictor, {name: values})
+    eta += row.offset
+    if compared and link.ratio_name is None:
+        return link.mean(eta), gradient * link.slope(eta)
+    return eta, gradient
+
+
+def tabulate(
+    model: BoundModel,
+    estimates: Array,
+    errors: Array,
+    df: Any,
+    alpha: float,
+    compared: bool,
+    limits: tuple[Array, Array] | None = None,
+) -> pd.DataFrame:
+    """From the scale of `curve_estimates` to that of `measure`. ``df`` may differ by value."""
+    margin = np.vectorize(covariance.critical_value)(alpha, df) * errors
+    low, high = limits or (estimates - margin, estimates + margin)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        statistics = np.where(estimates == 0, 0.0, estimates / errors)
+        if not compared:
+            shown: tuple[Array, ...] = (
+                model.link.mean(estimates),
+                *mean_limits(model, estimates, margin),
+            )
+        else:
+            shown = (estimates, low, high)
+            shown = tuple(np.exp(shown)) if model.link.ratio_name else shown
+    pvalues = np.vectorize(covariance.two_sided)(np.nan_to_num(statistics), df) + 0 * errors
+    table = pd.DataFrame(dict(zip(("estimate", "lower", "upper"), shown, strict=True)))
+    return table.assign(pvalue=np.where(np.isnan(estimates), np.nan, pvalues))
+
+
+def read_values(model: BoundModel, name: str, values: Any, rows: Any = slice(None)) -> Any:
+    """By default the levels, or even steps through the middle 98% of the ``rows``."""
+    observed = observed_values(model, name)
+    is_factor = isinstance(observed, pd.Categorical)
+    if values is not None:
+        values = list(values) if np.ndim(values) else [values]
+        if not values or np.ndim(values) > 1:
+            raise ValueError(f"give the values of {name!r} as a flat list with one value or more")
+        return values
+    if is_factor:
+        return observed.categories.tolist()
+    distinct = np.unique(observed[rows])
+    if len(distinct) <= _N_VALUES // 2:
+        return distinct
+    low, high = np.quantile(observed[rows], _MIDDLE)
+    low, high = (low, high) if low < high else (distinct[0], distinct[-1])
+    return np.linspace(low, high, _N_VALUES)
+
+
+def is_turn(model: BoundModel, name: str, ref: Any) -> bool:
+    """A factor may have a level called "turn"."""
+    levels = model.encoder.variables[name].levels or ()
+    return isinstance(ref, str) and ref == "turn" and ref not in levels
+
+
+def _turn(curve: Curve) -> tuple[float, float, Array]:
+    """The turn, 1 at a minimum or -1 at a maximum, and the other places where it might lie."""
+    turns = [turn for turn in curve.turns() if curve.low <= turn[0] <= curve.high]
+    if not turns or only_extremes(curve.observed):
+        raise DataError(
+            f"the fitted curve has no turn in {curve.name} inside the data, to compare with; "
+            f"give a value, such as ref={np.median(curve.observed):.4g}"
+        )
+    point, kind = curve.deepest(turns)
+    ends = [curve.low, *(place for place, _ in turns), curve.high]
+    place = ends.index(point, 1)
+    trials = np.append(np.linspace(ends[place - 1], ends[place + 1], _TRIAL_TURNS), point)
+    return point, 1.0 if kind == "minimum" else -1.0, trials
+
+
+def _one_curve(
+    fit: Fit, name: str, values: Any, ref: Any, at: dict[str, Any], alpha: float
+) -> tuple[pd.DataFrame, Any]:
+    model, wide, limits = fit.model, fit.for_effects, None
+    if at_turn := is_turn(model, name, ref):
+        ref, sign, trials = _turn(Curve(fit, name, at))
+    found = curve_estimates(fit, name, values, ref, at)
+    if at_turn:
+        # The rise from the true turn is the greatest rise from any place, so its upper limit is
+        # the greatest upper limit, and it is never negative.
+        if model.link.ratio_name is None:
+            sign *= float(np.sign(model.link.slope(model.link.of_mean(np.array(0.5)))))
+        critical = covariance.critical_value(alpha, wide.df_tests)
+        rival = curve_estimates(fit, name, trials, ref, at)
+        variances = found.errors[:, None] ** 2 + rival.errors**2
+        variances -= 2 * found.gradient.T @ wide.cov @ rival.gradient
+        rises = sign * (found.values[:, None] - rival.values)
+        far = np.fmax.reduce(rises + critical * np.sqrt(np.maximum(variances, 0)), axis=1)
+        near = sign * found.values - critical * found.errors
+        inside = (trials.min() <= np.asarray(values)) & (np.asarray(values) <= trials.max())
+        ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
+        limits = np.minimum(*ends), np.maximum(*ends)
+    compared = ref is not None
+    table = tabulate(model, found.values, found.errors, wide.df_tests, alpha, compared, limits)
+    table.insert(0, name, values, allow_duplicates=True)
+    return table, ref
+
+
+@one_thread()
+def curve_table(
+    fit: Fit,
+    var: str,
+    values: Any = None,
+    ref: Any = None,
+    at: Mapping[str, Any] | None = None,
+    by: str | None = None,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """Rows where the fit says nothing are NaN. With ``by``, a turn as ``ref`` is a dict."""
+    model, held = fit.model, read_at(fit.model, at)
+    if twice := held.keys() & {var, by}:
+        raise ValueError(f"{twice.pop()!r} varies in this table, so leave it out of at=")
+    if np.ndim(ref):
+        raise ValueError(f'ref is {ref!r}; give one value of {var!r}, or "turn"')
+    if by is None:
+        table, ref = _one_curve(fit, var, read_values(model, var, values), ref, held, alpha)
+    else:
+        if by == var or by not in model.encoder.variables:
+            check_curves_differ(model, var, by)
+        tables, refs = [], {}
+        for value, rows in subgroups(model, by):
+            own = read_values(model, var, values, rows)
+            table, refs[value] = _one_curve(fit, var, own, ref, held | {by: value}, alpha)
+            table.insert(0, by, value, allow_duplicates=True)
+            tables.append(table)
+        table, ref = pd.concat(tables, ignore_index=True), refs if is_turn(model, var, ref) else ref
+    errors = covariance.describe(fit.for_effects.errors)
+    table.attrs.update(measure=measure(model, ref is not None), ref=ref, errors=errors)
+    return table
+
+
+def warn_blank(table: pd.DataFrame) -> None:
+    if blank := int(table["pvalue"].isna().sum()):
+        message = (
+            f"{blank} of {len(table)} rows are NaN: there, or at the reference, the curve is "
+            "outside the model's domain (f < 0) or the fitted data cannot determine it"
+        )
+        warnings.warn(message, PredictionWarning, stacklevel=3)
