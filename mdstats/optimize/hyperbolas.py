@@ -32,8 +32,8 @@ from mdstats.predictor.structure import Structure, shared
 _WIDTHS = np.array([0.02, 0.08, 0.25, 0.7, 2.0, 8.0])  # in the score's standard deviations
 _SHARES = np.array([0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 0.998])
 _BEYOND = np.array([0.0, 0.02, 0.1, 0.5])  # ranges of the data
-_FAR = 10.0  # ranges, at which a V is put to be the line
-_BENT_AIC = 0.05  # a cell that is no more than this behind the line may hide a better curve
+_OUTSIDE = 0.5  # ranges beyond the data, at which a V is put to be the line
+_BENT_AIC = 1e-3  # a cell that gains less than this on the line is the line
 
 
 def applies(structure: Structure) -> bool:
@@ -73,7 +73,7 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
         return []
     theta, held = _points(structure, own, vertices, 0 * vertices)
     if symmetric:
-        theta, held = np.pad(theta, ((0, 0), (0, 1))), best.held
+        theta, held = np.pad(theta, ((0, 0), (0, 1))), best.restraints
     return descend(structure, data, best.system, theta, held, best=best.loss, sharp=True)
 
 
@@ -104,7 +104,7 @@ def _search(
         )
     most = ceiling(data, min(cells[0].min(initial=np.inf), straight, best), straight)
     cells = cells[:, ~((known[0] < cells[1]) & (cells[1] < known[1]))]
-    bent = straight + _BENT_AIC * aic_point(straight, data)
+    bent = straight - _BENT_AIC * aic_point(straight, data)
     starts = cells[1:, contenders(data, cells[0], min(most, bent))].T.tolist()
     if rounded and not bounded and not any(width >= _WIDTHS[-2] for _, width in starts):
         # A slight bend in a strong trend is finer than the cells, but not than the parabola.
@@ -112,20 +112,26 @@ def _search(
         bend, slope = data.form.sign * regress(columns, data.outcome, data.weights)[:2]
         if bend > 0 and not known[0] < (vertex := -slope / (2 * bend)) < known[1]:
             starts.append([vertex, _WIDTHS[-1] * max(abs(vertex), 1.0)])
-    wants_line = best == np.inf and (straight < most or not starts)
-    if wants_line and not bounded:
-        starts.append([np.copysign(_FAR * np.ptp(score), -data.form.sign * trend[0]), 0.0])
-    elif wants_line and not rounded:
-        starts.append([sum(structure.bend_range or ()) / 2, 0.0])
-    vertices, widths = np.reshape(starts, (-1, 2)).T
-    theta, held = _points(structure, data, vertices, widths)
-    if wants_line and bounded and rounded:
-        theta, widths = np.vstack([theta, np.append([0.5, 0, 0], trend)]), np.append(widths, 1.0)
-    if not len(theta):
-        return []
-    return descend(
-        structure, data, vertex_coordinates(structure), theta, held, best=best, sharp=widths == 0
-    )
+    found, system = [], vertex_coordinates(structure)
+    if best == np.inf and (straight < most or not starts):
+        found, best = _line(structure, data, trend), straight
+    if starts:
+        vertices, widths = np.transpose(starts)
+        theta, held = _points(structure, data, vertices, widths)
+        found += descend(structure, data, system, theta, held, best=best, sharp=widths == 0)
+    return found
+
+
+def _line(structure: Structure, data: WhitenedData, trend: Array) -> list[Minimum]:
+    """Many curves are the line, so one of them is chosen, and its sharpness held."""
+    score = data.columns[0]
+    if structure.bend_range is None:
+        rising = data.form.sign * trend[0] > 0
+        vertex = score.min() - _OUTSIDE * np.ptp(score) if rising else score.max() + _OUTSIDE * np.ptp(score)
+        theta = _points(structure, data, np.array([vertex]), np.zeros(1))[0]
+    else:
+        theta = np.append([0.5, 0, 0], trend)[None]
+    return descend(structure, data, vertex_coordinates(structure), theta, np.arange(theta.shape[1]) == 0)
 
 
 def _valleys(structure: Structure, data: WhitenedData, vertices: Array, losses: Array) -> Array:

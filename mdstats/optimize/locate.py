@@ -54,10 +54,10 @@ def locate(problem: Problem) -> Search:
     rng = np.random.default_rng(0)
     found = _search_through(problem, data, rng)
     for _ in range(_MOST_LINEARISATIONS - 1):
-        if data.exact is None or found.best.loss == np.inf:
+        if data.exact is None or not found.best.converged:
             break
         before, data = data, linearised_at(data, found.best.coefs)
-        if _same_story(before, data):
+        if structure.widths != (1,) and _same_story(before, data):  # a lone axis's search is cheap
             break
         again = _search_through(problem, data, rng, found.minima)
         if not improves(again.best, found.best, data):
@@ -182,7 +182,7 @@ def _persevered(data: WhitenedData, best: Minimum) -> Minimum:
     if best.converged or best.loss == np.inf:
         return best
     for _ in range(_MOST_SPELLS):
-        end = carried_on(data, best)
+        end = carried_on(data, best, sharp=False)
         gained = max(data.n_rows, data.represents) * np.log(best.loss / end.loss)
         growth = 1 - np.abs(best.coefs).max() / np.abs(end.coefs).max()
         if not end.in_model or gained < -_LEFT_AIC:

@@ -54,6 +54,13 @@ class Minimum:
         return bool(root.is_parabolic(self.structure.form, self.coefs))
 
     @property
+    def restraints(self) -> Array | None:
+        """What the model holds, as against what was held to stay at a line or a parabola."""
+        if self.held is None or not (self.structure.raised and self.structure.groups[0].constant):
+            return self.held
+        return np.append(False, self.held[1:]) if not self.system.linear else self.held
+
+    @property
     def plain(self) -> Array:
         """The coefficients of a plain root, as starts are made from."""
         return root.lowered(self.structure.form, self.coefs, 1 / (1 + _HIGHEST_SOURCE))
@@ -140,11 +147,11 @@ def descend(
     ]
 
 
-def carried_on(data: WhitenedData, start: Minimum, **options: Any) -> Minimum:
+def carried_on(data: WhitenedData, start: Minimum, sharp: bool = True, **options: Any) -> Minimum:
     """From where ``start`` ended, which may have been on other data."""
     structure, system = start.structure, start.system
     run = partial(descend, structure, data, system)
-    end = run(start.theta[None], start.held, sharp=start.lowest < NEAR_WALL, **options)[0]
+    end = run(start.theta[None], start.held, sharp=sharp and start.lowest < NEAR_WALL, **options)[0]
     if end.loss == np.inf:
         end = run(nudged_inside(structure, data, system, start.theta), start.held, **options)[0]
     return end

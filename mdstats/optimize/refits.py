@@ -60,7 +60,7 @@ def _warm(
     ends = minimise(
         objective,
         np.repeat(theta, count, axis=0),
-        held=start.held,
+        held=start.restraints,
         precision=_PRECISION,
         iterations=80,
     )

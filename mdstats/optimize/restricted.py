@@ -244,7 +244,7 @@ def _from_optimum(
     best: Minimum,
 ) -> Paths:
     unit = problem.deviance_unit
-    return Paths(objective, best.theta, best.held, solution.deviance / unit, unit)
+    return Paths(objective, best.theta, best.restraints, solution.deviance / unit, unit)
 
 
 def _rows_for(

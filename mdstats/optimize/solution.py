@@ -144,8 +144,7 @@ def _finished(data: WhitenedData, best: Minimum) -> Minimum:
 def _as_line(data: WhitenedData, best: Minimum) -> Minimum:
     """A line is a V with its vertex anywhere outside the data. Put that at one place, far away."""
     form, system = data.form, best.system
-    is_raised = system.raised or best.structure.bend_range is not None
-    if not is_raised or (best.held is not None and best.held[0]):
+    if not system.raised or (best.held is not None and best.held[0]):
         return best
     columns = data.columns[: form.loadings.shape[1]]
     columns = columns[:, np.append(columns.argmin(axis=1), columns.argmax(axis=1))]
