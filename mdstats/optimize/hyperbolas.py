@@ -33,6 +33,7 @@ _WIDTHS = np.array([0.02, 0.08, 0.25, 0.7, 2.0, 8.0])  # in the score's standard
 _SHARES = np.array([0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 0.998])
 _BEYOND = np.array([0.0, 0.02, 0.1, 0.5])  # ranges of the data
 _OUTSIDE = 0.5  # ranges beyond the data, at which a V is put to be the line
+_STEPS = 20  # a start that takes more is settling into a kink, which the scan has found
 _BENT_AIC = 1e-3  # a cell that gains less than this on the line is the line
 
 
@@ -74,7 +75,7 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
     theta, held = _points(structure, own, vertices, 0 * vertices)
     if symmetric:
         theta, held = np.pad(theta, ((0, 0), (0, 1))), best.restraints
-    return descend(structure, data, best.system, theta, held, best=best.loss, sharp=True)
+    return descend(structure, data, best.system, theta, held, best=best.loss, sharp=True, iterations=_STEPS)
 
 
 def _search(
@@ -118,7 +119,7 @@ def _search(
     if starts:
         vertices, widths = np.transpose(starts)
         theta, held = _points(structure, data, vertices, widths)
-        found += descend(structure, data, system, theta, held, best=best, sharp=widths == 0)
+        found += descend(structure, data, system, theta, held, best=best, sharp=widths == 0, iterations=_STEPS)
     return found
 
 

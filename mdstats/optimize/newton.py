@@ -26,6 +26,8 @@ _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of 
 _SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
 _SHARP_BARRIER = 1e-4  # of the loss per row
 _WALL_CURVATURE = 3.0  # per row: a curvature more negative than this comes from a root near 0
+_TIE = 1e-3  # AIC points
+_AT_KINK = 1e-7  # of the variance: what rounding lets Newton's method gain at a kink or the wall
 _PATIENCE = 8
 _LAST_STEP, _STUCK = 1e-3, 1e-12
 
@@ -130,12 +132,14 @@ def minimise(
 def _hopeless(
     objective: Objective, local: Local, batch: _Batch, step: _Step, best: float, iteration: int
 ) -> Array:
-    """Who trails by more than a generous multiple of what Newton's method expects to gain."""
+    """Who trails, or at best ties with a finished rival, even after a generous multiple of what
+    Newton's method expects to gain."""
     n_rows = objective.data.n_rows
     real = (local.value < np.inf) & (objective.walled | (batch.softness <= _SOFTEST))
     lead = min(best, local.loss[real].min(initial=np.inf))
     hope = (3 + 300 / iteration) * step.remaining + n_rows * batch.softness
-    return np.asarray(local.loss - hope > lead + 1e-3 * lead / n_rows)
+    slack = _TIE * lead / n_rows
+    return np.asarray((local.loss - hope > lead + slack) | (local.loss - hope > best - slack))
 
 
 def _rounding(loss: Array) -> Array:
@@ -190,7 +194,7 @@ def _progress(
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
     harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
-    finished |= last & (remaining <= tolerance + 1e-3 * softness)
+    finished |= last & (remaining <= tolerance + 1e-3 * softness + _AT_KINK * variance * (softness > 0))
     return inside & finished, np.where(settled, harder, softness)
 
 
