@@ -64,7 +64,9 @@ def locate(problem: Problem) -> Search:
             break
         found = again
     minima = found.minima
-    if minima[0].lowest < CLEAR_OF_WALL and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
+    sampled = structure.raised and structure.widths != (1,) and data.n_rows > stand_in.FEWEST_ROWS
+    doubtful = sampled or minima[0].lowest < CLEAR_OF_WALL
+    if doubtful and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
         minima = distinct(minima + _vees_on_all_rows(data, minima[0], rng), data)
     best = _persevered(data, aligned(data, minima[0], problem.sign_groups, rng))
     return replace(found, minima=[best, *minima[1:]])
@@ -183,6 +185,8 @@ def _persevered(data: WhitenedData, best: Minimum) -> Minimum:
         return best
     for _ in range(_MOST_SPELLS):
         end = carried_on(data, best, sharp=False)
+        if not 0 < end.loss < np.inf:
+            break
         gained = max(data.n_rows, data.represents) * np.log(best.loss / end.loss)
         growth = 1 - np.abs(best.coefs).max() / np.abs(end.coefs).max()
         if not end.in_model or gained < -_LEFT_AIC:

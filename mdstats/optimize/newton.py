@@ -23,7 +23,7 @@ from mdstats.optimize.objective import Local, Objective
 NEAR_WALL = 1e-6  # an f below this, with the outcome's mean square 1, may belong on the wall
 CLEAR_OF_WALL = 1e-2
 _CLOSEST = 1e-8  # nearer than this, the barrier's curvature swamps the rest of the Hessian
-_SOFTEST, _SOFTNESS_STEP = 1e-9, 0.05
+_SOFTEST, _SOFTNESS_STEP = 1e-8, 0.05
 _SHARP_BARRIER = 1e-4  # of the loss per row
 _WALL_CURVATURE = 3.0  # per row: a curvature more negative than this comes from a root near 0
 _TIE = 1e-3  # AIC points
@@ -51,6 +51,7 @@ class _Batch:
     radius: Array
     wary: Array  # has met the wall
     softness: Array
+    softened: Array  # how often, since each time is gentler, so that none can go round in circles
 
     def select(self, kept: Array) -> "_Batch":
         return _Batch(*(getattr(self, field.name)[kept] for field in fields(self)))
@@ -91,7 +92,7 @@ def minimise(
         free,
         np.full(count, 0.5),
         np.zeros(count, bool),
-        np.zeros(count),
+        *np.zeros((2, count)),
     )
     batch.softness += _SOFTEST * sharp * (not objective.walled)
     local = objective(theta, batch.members, batch.softness)
@@ -187,13 +188,14 @@ def _progress(
     if not softness.any():
         return inside & (finished | (remaining <= tolerance)), softness
     if objective.walled:
-        last = (softness <= _SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
+        last = (softness <= 0.1 * _SOFTEST * variance + 1e-14) | (local.lowest <= _CLOSEST)
         settled = remaining <= softness
     else:
         last = softness <= _SOFTEST
         settled = remaining <= 0.3 * np.sqrt(softness) * variance
     settled &= ~last
-    harder = np.where(local.lowest > CLEAR_OF_WALL + 10 * softness, 0.0, softness * _SOFTNESS_STEP)
+    harder = np.maximum(softness * _SOFTNESS_STEP, _SOFTEST * (not objective.walled))
+    harder[local.lowest > CLEAR_OF_WALL + 10 * softness] = 0.0
     finished |= last & (remaining <= tolerance + 1e-3 * softness + _AT_KINK * variance * (softness > 0))
     return inside & finished, np.where(settled, harder, softness)
 
@@ -305,6 +307,7 @@ def _soften_near_wall(
         batch.wary = batch.wary | near
     else:
         softness = np.full(len(near), 1e-3)
-    batch.softness = np.where(near, softness, batch.softness)
+    softness = np.maximum(softness * _SOFTNESS_STEP**batch.softened, _SOFTEST * (not objective.walled))
+    batch.softness, batch.softened = np.where(near, softness, batch.softness), batch.softened + near
     batch.radius = np.where(near, np.maximum(batch.radius, 0.05), batch.radius)
     return objective(batch.theta, batch.members, batch.softness)

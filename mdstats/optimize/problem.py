@@ -16,10 +16,11 @@ from mdstats.predictor.parameters import ParameterMap
 from mdstats.predictor.sign_groups import SignGroups, find_sign_groups
 from mdstats.predictor.specification import Specification
 
-_PILOT_ROWS, _SIGNAL_ROWS = 20_000, 1_000
+_PILOT_ROWS, _SIGNAL_ROWS = 20_000, 10_000
 _PILOT_STEPS, _PILOT_PRECISION = 4, 1e-3
 _STRAIGHT_BEYOND = 2.5  # standard deviations, past which a pilot's curve does not bend
 _FAINTEST_SIGNAL = 0.02  # of the outcome's spread
+_LONGEST_RESIDUAL = 30.0  # times a typical one
 _RIDGE = 1e-8
 
 
@@ -48,7 +49,7 @@ def prepare(specification: Specification, columns: Sequence[Array], family: Fami
     basis = build_basis(specification, columns, family.weights, family.counts)
     structure, whitened = basis.structure, basis.whitened(columns)
     pilot = None if family.least_squares else _pilot(basis, whitened, family)
-    outcome, weights = family.working(pilot)
+    outcome, weights = family.working() if pilot is None else _working(family, pilot)
     mean_weight = 1.0 if weights is None else float(weights.mean())
     weights = None if weights is None else weights / mean_weight
     offset = 0.0
@@ -85,10 +86,25 @@ def linearised_at(data: WhitenedData, coefs: Array) -> WhitenedData:
     """With the working outcome and weights of the exact loss around another point."""
     exact = data.exact
     assert exact is not None
-    outcome, weights = exact.family.working(exact.offset + exact.scale * data.eta(coefs))
-    weights = np.ones(data.n_rows) if weights is None else weights
+    outcome, weights = _working(exact.family, exact.offset + exact.scale * data.eta(coefs))
     scaled = (outcome - exact.offset) / exact.scale
     return replace(data, outcome=scaled, weights=weights * (exact.scale**2 / exact.unit))
+
+
+def _working(family: Family, eta: Array) -> tuple[Array, Array]:
+    """An outcome that ``eta`` all but rules out would promise least squares a huge gain, so such a
+    row gets more weight and a shorter residual, with the same pull."""
+    outcome, weights = family.working(eta)
+    weights = np.ones(len(eta)) if weights is None else weights
+    sizes = np.abs(outcome - eta)
+    some = slice(None, None, len(eta) // _PILOT_ROWS + 1)
+    pulls = sizes[some] * weights[some] + np.finfo(float).tiny
+    longest = _LONGEST_RESIDUAL * np.exp(np.average(np.log1p(sizes[some]), weights=pulls))
+    rows = np.flatnonzero(sizes > longest)
+    if len(rows):
+        outcome, weights, shrink = outcome.copy(), weights.copy(), longest / sizes[rows]
+        outcome[rows], weights[rows] = eta[rows] + (outcome - eta)[rows] * shrink, weights[rows] / shrink
+    return outcome, weights
 
 
 def _pilot(basis: Basis, whitened: Array, family: Family) -> Array:

@@ -24,9 +24,12 @@ from mdstats.predictor.products import product_form
 from mdstats.predictor.quadratic import Form
 
 _BINS = 384
-_FEWEST_ROWS, _ROWS_PER_COEFFICIENT = 1200, 40
+_ALL_READ = 10_000  # rows, up to which nothing depends on their order
+_MOST_SORTED = 50_000
+FEWEST_ROWS, _ROWS_PER_COEFFICIENT = 1200, 40
 _MOST_MATCHED = 120  # products of columns
 _MATCHING_RIDGE = 1e-8
+_TIE_BREAK = 1e-4
 _LEAST_LENGTH = 0.1  # of the root, in the weights of the gradient that is matched
 
 
@@ -35,7 +38,7 @@ def binned(data: WhitenedData) -> WhitenedData | None:
     form = data.form
     if form.loadings.shape != (2, 2) or data.n_rows < 2 * _BINS + 4 * len(data.covariates):
         return None
-    low, middle, high = np.quantile(data.columns[0, :: data.n_rows // _BINS], [0.1, 0.5, 0.9])
+    low, middle, high = np.quantile(data.columns[0, :: data.n_rows // _ALL_READ + 1], [0.1, 0.5, 0.9])
     width, size = (high - low) / 2 or 1.0, len(data.columns) + 1
     sums, squares = np.zeros((size, _BINS + 1)), np.zeros((size, size))
     for block in data.blocks():
@@ -68,11 +71,11 @@ def binned(data: WhitenedData) -> WhitenedData | None:
 
 def sampled(data: WhitenedData, larger: int = 1) -> WhitenedData | None:
     """``None`` if the rows are few."""
-    size = max(_FEWEST_ROWS, _ROWS_PER_COEFFICIENT * (data.form.n_inside + len(data.covariates)))
+    size = max(FEWEST_ROWS, _ROWS_PER_COEFFICIENT * (data.form.n_inside + len(data.covariates)))
     size *= larger
     if data.n_rows <= 2 * size:
         return None
-    some = slice(None, None, data.n_rows // size)
+    some = slice(None, None, data.n_rows // max(size, _ALL_READ) + 1)
     weights = None if data.weights is None else data.weights[some]
     line = regress(data.columns[:, some], data.outcome[some], weights, _MATCHING_RIDGE)
     errors = data.outcome[some] - line @ data.columns[:, some]
@@ -87,10 +90,17 @@ def sampled(data: WhitenedData, larger: int = 1) -> WhitenedData | None:
         reach[span] = importance(data.columns[:, span], data.outcome[span])
     if data.weights is not None:
         reach *= data.weights
+    order = None
+    if data.n_rows <= _MOST_SORTED:
+        # Sorted, the strata are alike within, and the draw is the same whatever the rows' order.
+        mixed = np.sqrt(np.arange(2, 2 + len(data.columns))) @ data.columns
+        order = np.argsort(mixed + _TIE_BREAK * data.outcome)
+        reach = reach[order]
     np.cumsum(reach, out=reach)
     # One draw from each of ``size`` equal strata: as even as a stride, but blind to periodic order.
     targets = (np.arange(size) + np.random.default_rng(0).random(size)) * (reach[-1] / size)
     rows, counts = np.unique(reach.searchsorted(targets), return_counts=True)
+    rows = rows if order is None else order[rows]
     columns, outcome = np.ascontiguousarray(data.columns[:, rows]), data.outcome[rows]
     weights = counts / importance(columns, outcome)
     represents = max(data.n_rows, data.represents)

@@ -16,7 +16,7 @@ from mdstats.least_squares import RIDGE
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import Minimum, aic_point, descend, improves, ranked
 from mdstats.optimize.multistart import DRIFTING, MOST_ROUNDS
-from mdstats.optimize.newton import minimise
+from mdstats.optimize.newton import CLEAR_OF_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.scans import fit_curves, hyperbolas
 from mdstats.optimize.starts import made_feasible, starts_near
@@ -93,7 +93,7 @@ def crossed(
 ) -> list[Minimum]:
     """Try the real axis as a V, if that is ``within`` so many AIC points of ``best``."""
     if not structure.can_cross:
-        return []
+        return _among_several(structure, data, best, rng, within)
     system = coordinates.finite_coordinates(structure)
     found: list[Minimum] = []
     turning = structure.widths[0] > 1
@@ -120,6 +120,29 @@ def crossed(
             break
         best, others = leader, []
     return found
+
+
+def _among_several(
+    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator, within: float
+) -> list[Minimum]:
+    """Several real axes hold the V of any one of them, which their smooth starts can miss."""
+    real, form = structure.groups[0], data.form
+    if structure.mixed or structure.tied or not (structure.raised or best.lowest < CLEAR_OF_WALL):
+        return []
+    level, source, sources = squares_at(data, best), best.plain, []
+    scores = form.loading_matrix(source[None])[0] @ data.columns[: form.loadings.shape[1]]
+    for score in real.scores[: real.n_intercepts]:
+        vees = scan(data, scores[score])
+        vertices = vees.vertices[vees.valleys(1, level + within * aic_point(level, data))]
+        for vertex, (slope, *others) in zip(vertices, fit_curves(data, hyperbolas(scores[score], vertices, 0 * vertices))[0], strict=True):
+            row = slope * (np.eye(len(scores))[score] - vertex * np.eye(len(scores))[0])
+            matrix = np.outer(row, row) + _ROUGHLY * np.eye(len(row))
+            sources.append([*matrix[tuple(form.pairs)], *source[form.n_pairs : form.n_inside], *others])
+    if not sources:
+        return []
+    system = coordinates.finite_coordinates(structure)
+    theta = starts_near(structure, system, np.array(sources), rng, varied=False)
+    return descend(structure, data, system, theta, best=best.loss, iterations=DRIFTING)
 
 
 def _starts(
@@ -166,6 +189,10 @@ def _vees(
     score = form.loading_matrix(source[None])[0, 1] @ data.columns[: form.loadings.shape[1]]
     vees = scan(data, score, inset=0.4 * structure.mixed)
     vertices = _roomy(vees, ceiling) if structure.mixed else vees.vertices[vees.valleys(3, ceiling)]
+    if structure.mixed:
+        # The model holds the V alone too, whose vertex needs no room.
+        alone = scan(data, score, inset=_ROUGHLY**0.5)
+        vertices = np.append(vertices, alone.vertices[alone.valleys(1, ceiling)])
     rows, widths = system.rows[0], np.zeros(len(vertices))
     if len(rows.slopes) > 1:
         vertices, widths = np.tile(vertices, 2), np.append(widths, widths + _BLUNT)

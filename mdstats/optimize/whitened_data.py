@@ -16,6 +16,7 @@ from mdstats.predictor import quadratic, root
 from mdstats.predictor.quadratic import Form, Quadratic
 
 _CACHED_VALUES = 1_000_000
+_BARRIER_REACH = 0.1
 _ORIGIN = 1e-12  # whitened columns this small are 0
 
 
@@ -177,9 +178,8 @@ def accumulate(
     barrier: Array | None = None,
     lift: Array | None = None,
 ) -> Sums:
-    """Sum the loss plus ``barrier * (r - 1 - log r)`` in the radicand, with ``lift`` added to ``f``.
+    """Sum the loss, with ``lift`` added to ``f``, and a log ``barrier`` on radicands near 0.
 
-    The barrier is least at a typical radicand, so it cannot be escaped by raising the root.
     Sums mean nothing for a member whose ``lowest`` is not positive.
     """
     total = None
@@ -220,8 +220,9 @@ def _block_sums(
     if barrier is not None:
         push = barrier[:, None] if block.repeats is None else barrier[:, None] * block.repeats
         push = push if block.weights is None or data.exact is not None else push * block.weights
-        penalty = (push * (under - 1 - np.log(under))).sum(axis=1)
-        inward = push / under
-        walls = push - inward, inward / under
+        near = np.minimum(under, _BARRIER_REACH)
+        penalty = (push * (near / _BARRIER_REACH - 1 - np.log(near / _BARRIER_REACH))).sum(axis=1)
+        inward = push / near
+        walls = push / _BARRIER_REACH - inward, inward / near * (under < _BARRIER_REACH)
     derivatives = root.loss_derivatives(form, coefs, block.columns, f, own, loss, walls)
     return Sums(loss.loss, penalty, lowest, *derivatives)

@@ -131,6 +131,8 @@ def _principal_axes(
         return factor, 1.0 / factor, factor[:0]
     scale = np.where(varies, scale, np.where(centre == 0, 1.0, np.abs(centre)))
     _, values, directions = np.linalg.svd(factor * varies / scale)
+    # Their signs are the library's to choose, and must not depend on the order of the rows.
+    directions *= np.where(directions @ np.sqrt(np.arange(2, len(scale) + 2)) < 0, -1, 1)[:, None]
     kept = values > _COLLINEAR
     spread = values[kept, None] * directions[kept] * scale
     return spread, directions[kept] / scale / values[kept, None], directions[~kept] / scale

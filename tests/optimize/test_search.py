@@ -166,7 +166,7 @@ def test_large_data_reach_the_optimum_of_a_search_on_all_rows(formula, mean, mon
     data = simulate(mean, 12_000, seed=5).assign(rare=lambda d: np.where(d.index < 3, "r", "s"))
     data["y"] = data.y.clip(0)
     fit = md.mdvlm(formula, data).fit()
-    monkeypatch.setattr(stand_in, "_FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(stand_in, "FEWEST_ROWS", 10**9)
     monkeypatch.setattr(stand_in, "_BINS", 10**9)
     whole = md.mdvlm(formula, data).fit()
     assert gap(fit, whole.ssr) == pytest.approx(0, abs=0.01)
