@@ -75,7 +75,9 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
     theta, held = _points(structure, own, vertices, 0 * vertices)
     if symmetric:
         theta, held = np.pad(theta, ((0, 0), (0, 1))), best.restraints
-    return descend(structure, data, best.system, theta, held, best=best.loss, sharp=True, iterations=_STEPS)
+    return descend(
+        structure, data, best.system, theta, held, best=best.loss, sharp=True, iterations=_STEPS
+    )
 
 
 def _search(
@@ -119,7 +121,9 @@ def _search(
     if starts:
         vertices, widths = np.transpose(starts)
         theta, held = _points(structure, data, vertices, widths)
-        found += descend(structure, data, system, theta, held, best=best, sharp=widths == 0, iterations=_STEPS)
+        found += descend(
+            structure, data, system, theta, held, best=best, sharp=widths == 0, iterations=_STEPS
+        )
     return found
 
 
@@ -128,11 +132,17 @@ def _line(structure: Structure, data: WhitenedData, trend: Array) -> list[Minimu
     score = data.columns[0]
     if structure.bend_range is None:
         rising = data.form.sign * trend[0] > 0
-        vertex = score.min() - _OUTSIDE * np.ptp(score) if rising else score.max() + _OUTSIDE * np.ptp(score)
+        vertex = (
+            score.min() - _OUTSIDE * np.ptp(score)
+            if rising
+            else score.max() + _OUTSIDE * np.ptp(score)
+        )
         theta = _points(structure, data, np.array([vertex]), np.zeros(1))[0]
     else:
         theta = np.append([0.5, 0, 0], trend)[None]
-    return descend(structure, data, vertex_coordinates(structure), theta, np.arange(theta.shape[1]) == 0)
+    return descend(
+        structure, data, vertex_coordinates(structure), theta, np.arange(theta.shape[1]) == 0
+    )
 
 
 def _valleys(structure: Structure, data: WhitenedData, vertices: Array, losses: Array) -> Array:

@@ -37,7 +37,7 @@ from mdstats.predictor.structure import Structure
 _MOST_CONTENDERS, _MOST_LINEARISATIONS = 4, 3
 # How far behind a minimum may be and still win: in AIC points, and as a share of a sample's loss.
 _CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
-_SAME_VALLEY_AIC = 0.1
+_SAME_VALLEY_AIC = 0.02
 _SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
 _MOST_SPELLS = 8
@@ -112,7 +112,7 @@ def _contenders(
         eta = small.eta(each.coefs)
         # Within one valley, the loss rises by about the squared distance from its floor.
         apart = [
-            0.5 * np.square(eta - other) @ weights - 1.5 * abs(each.loss - loss)
+            0.5 * np.square(eta - other) @ weights - 1.5 * (each.loss - loss)
             for other, loss in taken
         ]
         if (

@@ -151,7 +151,12 @@ def carried_on(data: WhitenedData, start: Minimum, sharp: bool = True, **options
     """From where ``start`` ended, which may have been on other data."""
     structure, system = start.structure, start.system
     run = partial(descend, structure, data, system)
-    end = run(start.theta[None], start.held, sharp=(sharp or not structure.mixed) and start.lowest < NEAR_WALL, **options)[0]
+    end = run(
+        start.theta[None],
+        start.held,
+        sharp=(sharp or not structure.mixed) and start.lowest < NEAR_WALL,
+        **options,
+    )[0]
     if end.loss == np.inf:
         end = run(nudged_inside(structure, data, system, start.theta), start.held, **options)[0]
     return end

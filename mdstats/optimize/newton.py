@@ -196,7 +196,9 @@ def _progress(
     settled &= ~last
     harder = np.maximum(softness * _SOFTNESS_STEP, _SOFTEST * (not objective.walled))
     harder[local.lowest > CLEAR_OF_WALL + 10 * softness] = 0.0
-    finished |= last & (remaining <= tolerance + 1e-3 * softness + _AT_KINK * variance * (softness > 0))
+    finished |= last & (
+        remaining <= tolerance + 1e-3 * softness + _AT_KINK * variance * (softness > 0)
+    )
     return inside & finished, np.where(settled, harder, softness)
 
 
@@ -307,7 +309,9 @@ def _soften_near_wall(
         batch.wary = batch.wary | near
     else:
         softness = np.full(len(near), 1e-3)
-    softness = np.maximum(softness * _SOFTNESS_STEP**batch.softened, _SOFTEST * (not objective.walled))
+    softness = np.maximum(
+        softness * _SOFTNESS_STEP**batch.softened, _SOFTEST * (not objective.walled)
+    )
     batch.softness, batch.softened = np.where(near, softness, batch.softness), batch.softened + near
     batch.radius = np.where(near, np.maximum(batch.radius, 0.05), batch.radius)
     return objective(batch.theta, batch.members, batch.softness)

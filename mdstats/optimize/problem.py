@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 from mdstats.families.base import Family
 from mdstats.least_squares import regress
 from mdstats.optimize.linear import fit_columns
@@ -17,8 +18,8 @@ from mdstats.predictor.sign_groups import SignGroups, find_sign_groups
 from mdstats.predictor.specification import Specification
 
 _PILOT_ROWS, _SIGNAL_ROWS = 20_000, 10_000
-_PILOT_STEPS, _PILOT_PRECISION = 4, 1e-3
-_STRAIGHT_BEYOND = 2.5  # standard deviations, past which a pilot's curve does not bend
+_PILOT_STEPS, _PILOT_PRECISION = 5, 1e-3
+_KNOTS, _MOST_BENT = [0.15, 0.5, 0.85], 8  # quantiles at which a pilot bends, in so many columns
 _FAINTEST_SIGNAL = 0.02  # of the outcome's spread
 _LONGEST_RESIDUAL = 30.0  # times a typical one
 _RIDGE = 1e-8
@@ -103,7 +104,10 @@ def _working(family: Family, eta: Array) -> tuple[Array, Array]:
     rows = np.flatnonzero(sizes > longest)
     if len(rows):
         outcome, weights, shrink = outcome.copy(), weights.copy(), longest / sizes[rows]
-        outcome[rows], weights[rows] = eta[rows] + (outcome - eta)[rows] * shrink, weights[rows] / shrink
+        outcome[rows], weights[rows] = (
+            eta[rows] + (outcome - eta)[rows] * shrink,
+            weights[rows] / shrink,
+        )
     return outcome, weights
 
 
@@ -113,9 +117,17 @@ def _pilot(basis: Basis, whitened: Array, family: Family) -> Array:
     has_level = bool(inside) or basis.covariates.spans_constant
     first = inside + (basis.specification.free_level or not has_level)
 
+    some = whitened[:inside, :: whitened.shape[1] // _PILOT_ROWS + 1]
+    knots = (
+        np.quantile(some, _KNOTS, axis=1)[:, :, None]
+        if 0 < inside <= _MOST_BENT
+        else np.zeros((0, inside, 1))
+    )
+    centres = np.abs(some - knots).mean(axis=2).reshape(-1, 1)
+
     def design(columns: Array) -> Array:
-        near = columns[:inside].clip(-_STRAIGHT_BEYOND, _STRAIGHT_BEYOND)
-        return np.concatenate([columns[:inside], near * near - 1, columns[first:]])
+        hinges = np.abs(columns[:inside] - knots).reshape(-1, columns.shape[1])
+        return np.concatenate([columns[:inside], hinges - centres, columns[first:]])
 
     n_rows = whitened.shape[1]
     size = max(_PILOT_ROWS, 50 * (form.n_inside + len(whitened)))
@@ -123,9 +135,12 @@ def _pilot(basis: Basis, whitened: Array, family: Family) -> Array:
         columns = design(whitened)
         return fit_columns(family, columns, None, _PILOT_PRECISION, _PILOT_STEPS) @ columns
     rows = np.sort(np.random.default_rng(0).integers(n_rows, size=size))
-    some = design(whitened[:, rows])
-    coefs = fit_columns(family.take(rows), some, None, _PILOT_PRECISION, _PILOT_STEPS)
-    return np.asarray(coefs @ design(whitened))
+    coefs = fit_columns(
+        family.take(rows), design(whitened[:, rows]), None, _PILOT_PRECISION, _PILOT_STEPS
+    )
+    return np.concatenate(
+        [coefs @ design(whitened[:, span]) for span in row_blocks(n_rows, len(coefs))]
+    )
 
 
 def _signal(inside: Array, outcome: Array, weights: Array | None) -> float:

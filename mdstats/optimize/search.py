@@ -12,7 +12,6 @@
 ``docs/algorithm.md`` tells the whole method.
 """
 
-
 import numpy as np
 from numpy.random import Generator
 

@@ -38,7 +38,9 @@ def binned(data: WhitenedData) -> WhitenedData | None:
     form = data.form
     if form.loadings.shape != (2, 2) or data.n_rows < 2 * _BINS + 4 * len(data.covariates):
         return None
-    low, middle, high = np.quantile(data.columns[0, :: data.n_rows // _ALL_READ + 1], [0.1, 0.5, 0.9])
+    low, middle, high = np.quantile(
+        data.columns[0, :: data.n_rows // _ALL_READ + 1], [0.1, 0.5, 0.9]
+    )
     width, size = (high - low) / 2 or 1.0, len(data.columns) + 1
     sums, squares = np.zeros((size, _BINS + 1)), np.zeros((size, size))
     for block in data.blocks():

@@ -134,10 +134,16 @@ def _among_several(
     for score in real.scores[: real.n_intercepts]:
         vees = scan(data, scores[score])
         vertices = vees.vertices[vees.valleys(1, level + within * aic_point(level, data))]
-        for vertex, (slope, *others) in zip(vertices, fit_curves(data, hyperbolas(scores[score], vertices, 0 * vertices))[0], strict=True):
+        for vertex, (slope, *others) in zip(
+            vertices,
+            fit_curves(data, hyperbolas(scores[score], vertices, 0 * vertices))[0],
+            strict=True,
+        ):
             row = slope * (np.eye(len(scores))[score] - vertex * np.eye(len(scores))[0])
             matrix = np.outer(row, row) + _ROUGHLY * np.eye(len(row))
-            sources.append([*matrix[tuple(form.pairs)], *source[form.n_pairs : form.n_inside], *others])
+            sources.append(
+                [*matrix[tuple(form.pairs)], *source[form.n_pairs : form.n_inside], *others]
+            )
     if not sources:
         return []
     system = coordinates.finite_coordinates(structure)
