@@ -1,6 +1,7 @@
 """Run many tasks, in parallel if asked, with a progress bar if they take a while."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -22,18 +23,18 @@ def run_tasks(
     sizes: Sequence[int],
 ) -> list[T]:
     """Results in the order of ``tasks``. joblib's active backend, Dask included, does the work."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, parallel, wrap_non_picklable_objects
 
-    calls = Parallel(n_jobs=n_jobs, return_as="generator_unordered")(
-        delayed(_numbered)(function, number, task) for number, task in enumerate(tasks)
-    )
-    results: dict[int, T] = {}
+    if parallel.get_active_backend()[0].supports_return_generator:
+        calls = (delayed(function)(*task) for task in tasks)
+        pool = Parallel(n_jobs=n_jobs, return_as="generator")
+    else:
+        # The "multiprocessing" backend, whose plain pickle cannot carry a link's functions.
+        calls = ((wrap_non_picklable_objects(partial(function, *t)), (), {}) for t in tasks)
+        pool = Parallel(n_jobs=n_jobs)
+    results = []
     with progress_bar(label, sum(sizes), show) as bar:
-        for number, result in calls:
-            results[number] = result
-            bar.update(sizes[number])
-    return [results[number] for number in range(len(tasks))]
-
-
-def _numbered(function: Callable[..., T], number: int, task: tuple[Any, ...]) -> tuple[int, T]:
-    return number, function(*task)
+        for result, size in zip(pool(calls), sizes, strict=True):
+            results.append(result)
+            bar.update(size)
+    return results

@@ -216,7 +216,7 @@ def inverse(matrix: Array) -> Array:
 
 def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array:
     """Of one observation, also where a row stands for several."""
-    weights, levels = family.working(eta).weights, 0.0
+    weights, levels = family.working(eta).weights, np.zeros(1)
     if isinstance(family, Cox) and weights is not None:
         # That of the working regression, in which each stratum has a level of its own.
         codes = np.zeros(len(eta), dtype=int) if family.strata is None else family.strata

@@ -54,7 +54,7 @@ def pooled_variances(family: Family, eta: Array, df_resid: float) -> tuple[Array
     """Each row's pull on ``eta``, and its variance if one dispersion holds for all rows."""
     pulls, weights = -family.derivatives(eta[None]).first[0], family.working(eta).weights
     shape = np.ones(len(eta)) if weights is None else weights
-    if family.weight_kind == "sampling":
+    if family.weights is not None and family.weight_kind == "sampling":
         shape = shape * family.weights
     squares = pulls @ (pulls if family.counts is None else pulls / family.counts)
     return pulls, shape * (squares / shape.sum() * family.nobs / df_resid)
@@ -89,7 +89,7 @@ def repaired(
     usual = cross(columns, variances)
     alone = np.zeros_like(own)
     for codes in groups or [np.arange(len(eta))]:
-        directions, homes = _lone_directions(columns, weights, codes, not family.separable)
+        directions, homes = lone_directions(columns, weights, codes)
         alone += directions.T @ directions
         if groups and len(homes):
             usual += _shared_variance(columns, pulls, variances, codes, homes)
@@ -106,16 +106,16 @@ def repaired(
     return np.asarray(back @ own @ back.T)
 
 
-def _lone_directions(
-    columns: Array, weights: Array | None, codes: Array, free_level: bool
-) -> tuple[Array, Array]:
-    """The combinations of ``columns`` that are 0 outside one group, and the group of each.
+def lone_directions(columns: Array, weights: Array | None, codes: Array) -> tuple[Array, Array]:
+    """The combinations of ``columns`` that are constant outside one group, and the group of each.
 
     Multiplying every group by a number of its own only rescales those, so they are eigenvectors.
     """
-    rows = np.vstack([columns, np.ones(len(codes))]) if free_level else columns
+    rows = np.vstack([columns, np.ones(len(codes))])  # a dummy may have been centred
     rows = rows if weights is None else rows * np.sqrt(weights)
-    whiten = orthonormal(rows @ rows.T)
+    gram = rows @ rows.T
+    if len(whiten := orthonormal(gram)) < len(rows):
+        rows, whiten = rows[:-1], orthonormal(gram[:-1, :-1])
     marks = np.random.default_rng(0).random(codes.max() + 1)[codes]
     directions = np.linalg.eigh(whiten @ cross(rows, marks) @ whiten.T)[1].T @ whiten
     squares = (directions @ rows) ** 2

@@ -58,7 +58,7 @@ def check_present(codes: Array, values: Any, what: str) -> None:
 def stratified_meat(scores: Array, codes: Array, strata: Array) -> Array:
     """The variance of the scores' total, from the spread of the PSUs' totals in each stratum."""
     sizes = np.bincount(strata)
-    totals = np.array([np.bincount(codes, row, len(strata)) for row in scores])
+    totals = np.array([np.bincount(codes, row, len(strata)) for row in scores], dtype=float)
     totals -= np.array([np.bincount(strata, row) / sizes for row in totals])[:, strata]
     return np.asarray((totals * (sizes / (sizes - 1))[strata]) @ totals.T)
 

@@ -1,5 +1,6 @@
-"""The bootstrap: by rows, by clusters, or by wild residuals."""
+"""The bootstrap: by rows, by clusters, by a survey's design, or by wild residuals."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,15 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from mdstats._typing import Array
 from mdstats.fit.clusters import group_codes
 from mdstats.fit.covariance import check_alpha
 from mdstats.fit.fitted import Fit
+from mdstats.fit.survey import rao_wu
+from mdstats.inference import lost_levels
 from mdstats.optimize import Problem, Search, refit_batch
 from mdstats.progress import run_tasks
 
 _BATCH_VALUES, _LARGEST_BATCH = 200_000, 250
+_MANY_FAILED = 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,13 +30,16 @@ class Bootstrap:
     Attributes
     ----------
     params : DataFrame
-        One row per successful replicate, signed like the original fit.
+        One row per successful replicate, signed like the original fit. A parameter is NaN in a
+        replicate that lacks a level which it needs.
     bse : Series
         Their standard deviations; infinite for a parameter that diverged in some replicate.
     n_failed : int
-        Replicates left out, because they lacked a level of a factor or did not converge.
+        Replicates left out, because they did not converge.
     n_limit : int
         Replicates, kept, that ended at a limit.
+    notes : Series
+        For each parameter that is NaN in some or all replicates, the reason.
     """
 
     params: pd.DataFrame
@@ -39,6 +47,7 @@ class Bootstrap:
     method: str
     n_failed: int
     n_limit: int
+    notes: pd.Series
 
     @property
     def bse(self) -> pd.Series:
@@ -61,12 +70,15 @@ class Bootstrap:
             "ci_lower": ends[0],
             "ci_upper": ends[1],
         }
-        return pd.DataFrame(columns)
+        frame = pd.DataFrame(columns)
+        notes = self.notes.reindex(frame.index, fill_value="")
+        return frame.assign(note=notes) if len(self.notes) else frame
 
     def __repr__(self) -> str:
         return (
             f"Bootstrap by {self.method}: {len(self.params):,} replicates, of which "
-            f"{self.n_limit:,} at a limit; {self.n_failed:,} failed\n{self.summary_frame()}"
+            f"{self.n_limit:,} at a limit; {self.n_failed:,} failed\n"
+            f"{self.summary_frame().to_string(max_rows=60)}"
         )
 
 
@@ -77,7 +89,7 @@ class Resampler:
     wild: bool
     groups: Array | None
     counts: Array | None
-    weights: Array | None
+    strata: Array | None
     fitted: Array
     residuals: Array
 
@@ -94,7 +106,9 @@ class Resampler:
 
     def row_weights(self, rng: Generator, size: int) -> Array:
         drawn: Array
-        if self.groups is None and self.counts is not None:
+        if self.strata is not None:
+            drawn = rao_wu(self.strata, rng, size)[:, self.groups]
+        elif self.groups is None and self.counts is not None:
             total = self.counts.sum()
             drawn = rng.multinomial(round(total), self.counts / total, size) / self.counts
         else:
@@ -105,12 +119,12 @@ class Resampler:
         return np.asarray(drawn)
 
 
-def resampler(fit: Fit, wild: bool, groups: Array | None, null: Array | None = None) -> Resampler:
-    """Wild residuals are taken about the fit, or about the means ``null`` of a smaller model."""
-    model = fit.model
-    fitted = fit.fitted if null is None else null
-    residuals = (model.design.endog - fitted) * np.sqrt(model.totals.nobs / (fit.df_resid or 1))
-    return Resampler(wild, groups, model.counts, model.weights, fitted, residuals)
+def resampler(fit: Fit, wild: bool, groups: Array | None) -> Resampler:
+    """If ``groups`` are the fit's own PSUs, they are drawn within their strata."""
+    model, errors = fit.model, fit.errors
+    strata = errors.strata if errors.groups and groups is errors.groups[0] else None
+    residuals = fit.residuals * np.sqrt(model.totals.nobs / (fit.df_resid or 1))
+    return Resampler(wild, groups, model.counts, strata, fit.eta, residuals)
 
 
 def fit_groups(fit: Fit) -> Array | None:
@@ -142,6 +156,11 @@ def bootstrap(
     if method == "rows" and groups is not None:
         raise ValueError('method="rows" takes no groups; use "cluster" or "wild"')
     model = fit.model
+    if method == "wild" and not model.least_squares:
+        raise ValueError(
+            f'method="wild" flips additive errors, which a {model.family_kind.name} model does not '
+            'have; use "rows" or "cluster"'
+        )
     codes = None
     if method != "rows":
         codes = fit_groups(fit) if groups is None else group_codes(model, groups)
@@ -149,19 +168,38 @@ def bootstrap(
         raise ValueError('method="cluster" needs groups, as in groups="site"')
     draw = resampler(fit, method == "wild", codes)
     batch = int(np.clip(_BATCH_VALUES // len(draw.fitted), 1, _LARGEST_BATCH))
-    shared = model.problem, fit.optimum, draw, _is_fragile(model.problem, draw)
+    units = np.arange(len(draw.fitted)) if codes is None else codes
+    fragile = lost_levels.is_fragile(model.problem, units)
+    shared = model.problem, fit.optimum, draw, fragile
     parts = run_batches(_replicates, shared, nrep, batch, seed, n_jobs, progress)
-    params, endless = (np.concatenate(part) for part in zip(*parts, strict=True))
+    params, endless, lacking = (np.concatenate(part) for part in zip(*parts, strict=True))
     kept = ~np.isnan(params).any(axis=1)
+    if (n_failed := int((~kept).sum())) > _MANY_FAILED * nrep:
+        message = (
+            f"{n_failed:,} of {nrep:,} bootstrap replicates did not converge, and the rest may not "
+            "stand for them; use conf_int(), or a simpler formula"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     params[endless] = np.copysign(np.inf, params[endless])
-    params[:, ~fit.regular] = np.nan
+    lone = fragile and lost_levels.lone_parameters(model.problem, units)
+    notes = _notes(fit, lacking[kept].sum(axis=0), lone, "row" if codes is None else "cluster")
+    params[lacking | lone | ~fit.regular] = np.nan
+    resampled = "rows" if codes is None else "clusters" if draw.strata is None else "survey design"
     return Bootstrap(
         pd.DataFrame(params[kept], columns=model.names),
-        pd.Series(fit.solution.params, model.names),
-        "wild residuals" if draw.wild else "rows" if codes is None else "clusters",
-        int((~kept).sum()),
+        pd.Series(fit.solution.limiting_params, model.names),
+        "wild residuals" if draw.wild else resampled,
+        n_failed,
         int(endless[kept].any(axis=1).sum()),
+        notes if kept.sum() > 1 else pd.Series("too few replicates converged", model.names),
     )
+
+
+def _notes(fit: Fit, n_lacking: Array, lone: Array | bool, unit: str) -> pd.Series:
+    notes = np.array([f"level absent from {n:,} replicates" * bool(n) for n in n_lacking], object)
+    notes[lone] = f"rests on one {unit}: use fit.bse"
+    notes = np.where(fit.regular, notes, fit.solution.marks)
+    return pd.Series(notes, fit.model.names)[notes != ""]
 
 
 def run_batches(
@@ -175,44 +213,21 @@ def run_batches(
 ) -> list[Any]:
     """``function(*shared, rng, size)`` for each batch, with a random stream of its own."""
     sizes = [min(batch, count - start) for start in range(0, count, batch)]
-    streams = np.random.default_rng(seed).spawn(len(sizes))
+    # Spawning from the caller's generator would ignore its state.
+    entropy = np.random.default_rng(seed).integers(2**32, size=4)
+    streams = np.random.default_rng(entropy).spawn(len(sizes))
     tasks = [(*shared, stream, size) for stream, size in zip(streams, sizes, strict=True)]
     return run_tasks(function, tasks, "Bootstrap", n_jobs, progress, sizes)
 
 
-def _is_fragile(problem: Problem, draw: Resampler) -> bool:
-    """Whether some column rests on so few rows or clusters that a resample may lose them all."""
-    if draw.wild:
-        return False
-    data = problem.data
-    leverage = np.einsum("ij,ij->j", data.columns, data.columns) / data.n_rows
-    leverage = leverage if data.weights is None else leverage * data.weights
-    if draw.groups is not None:
-        return bool(np.bincount(draw.groups, leverage).max() > 1 / 25)
-    return bool((leverage if draw.counts is None else leverage / draw.counts).max() > 1 / 25)
-
-
 def _replicates(
     problem: Problem, found: Search, draw: Resampler, fragile: bool, rng: Generator, size: int
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
+    """The parameters, which of them diverge, and which lack a level."""
     if draw.wild:
-        outcomes = draw.outcomes(rng, size)
-        return refit_batch(problem, found, outcomes, None)
-    weights = draw.row_weights(rng, size)
-    params, endless = refit_batch(problem, found, None, weights)
-    if fragile:
-        params[_loses_rank(problem, weights)] = np.nan
-    return params, endless
-
-
-def _loses_rank(problem: Problem, weights: Array) -> Array:
-    structure, columns = problem.basis.structure, problem.data.columns
-    constant = sum(structure.widths)
-    parts = [[*range(span.start, span.stop), constant] for span in structure.column_spans]
-    lost = np.zeros(len(weights), dtype=bool)
-    for part in [*parts, list(range(constant, len(columns)))]:
-        own = columns[part]
-        full = np.linalg.matrix_rank(own @ own.T, 1e-9 * own.shape[1], hermitian=True)
-        grams = np.array([(own * row) @ own.T for row in weights])
-        lost |= np.linalg.matrix_rank(grams, 1e-9 * own.shape[1], hermitian=True) < full
-    return lost
+        params, endless = refit_batch(problem, found, draw.outcomes(rng, size), None)
+    elif fragile:
+        return lost_levels.refit(problem, found, draw.row_weights(rng, size))
+    else:
+        params, endless = refit_batch(problem, found, None, draw.row_weights(rng, size))
+    return params, endless, np.zeros_like(endless)

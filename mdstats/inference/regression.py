@@ -123,7 +123,7 @@ def score_test(
         scores /= covariance.shrinkage(unbiased, family, null_eta, others, np.eye(len(others)))
     variance = covariance.meat(replace(errors, correction=False), family, scores, df_null)
     if errors.groups:
-        return _grouped(errors, total, variance, scores, rest, metric.weights)
+        return _grouped(errors, total, variance, scores)
     statistic = joint_statistic(total, variance)[0]
     if not errors.dependent or np.isnan(statistic):
         # With rare events or skewed noise, most samples lack the rows that make the variance.
@@ -144,21 +144,12 @@ def _tamed(metric: _Metric, rest: Array, squares: Array) -> Array:
     return rest
 
 
-def _grouped(
-    errors: ErrorModel,
-    total: Array,
-    variance: Array,
-    scores: Array,
-    columns: Array,
-    weights: Array | None,
-) -> Joint:
+def _grouped(errors: ErrorModel, total: Array, variance: Array, scores: Array) -> Joint:
     if len(errors.groups) == 2 and np.linalg.eigvalsh(variance)[0] <= 0:
-        variance = sum(sandwich.cluster_meat(scores, [way], None) for way in errors.groups)
+        variance = np.add(*(sandwich.cluster_meat(scores, [way], None) for way in errors.groups))
     df = float(min(way.max() for way in errors.groups))
     if errors.strata is not None:
-        few = len(columns) <= _MOST_CROSSED**2
-        df = _cluster_df(errors, columns, weights) if few else errors.finite_df(df)
-        return few_units_test(total, variance, df, "score")
+        return few_units_test(total, variance, errors.finite_df(df), "score")
     if 2 * len(total) > df + 1:
         return few_units_test(total, variance, df, "score")
     # Only one-way sums bound the statistic by the number of clusters.

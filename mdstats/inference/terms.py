@@ -164,10 +164,10 @@ def _null_tangent(fit: Fit, chosen: Chosen) -> Array:
     If those have no effect, the fit with them held at their means is already close to that curve,
     and its derivatives span the rest of the way. That saves a global search.
     """
-    held = [
-        np.where(mask[:, None], np.average(block, 1, fit.model.weights)[:, None], block)
-        for block, mask in zip(fit.model.design.columns, chosen, strict=True)
-    ]
+    held = [block.copy() for block in fit.model.design.columns]
+    for block, mask in zip(held, chosen, strict=True):
+        if mask.any():
+            block[mask] = np.average(block[mask], 1, fit.model.weights)[:, None]
     eta, jacobian = fit.for_effects.predictor.gradient(held)
     outside = np.isnan(eta)
     return regression.standardised(

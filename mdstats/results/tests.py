@@ -23,7 +23,8 @@ class TestsMethods(Estimates):
         self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
     ) -> Self:
         """The same fit with another covariance type; see `MDVLM.fit`."""
-        use_t = self.use_t if use_t is None else use_t
+        if use_t is None and self._fit.model.least_squares and cov_type.lower() != "survey":
+            use_t = self.use_t
         errors = read_error_model(self._fit.model, cov_type, cov_kwds, use_t)
         return type(self)(self.model, self._fit.with_errors(errors))
 
@@ -45,7 +46,8 @@ class TestsMethods(Estimates):
         """Joint tests of each term and each axis, in ``.table``.
 
         A hypothesis that leaves other parameters undefined, such as an axis with no slopes, gets
-        a score test, which keeps its size where a Wald test does not.
+        a score test, which keeps its size where a Wald test does not. With axes and no named
+        ``cov_type``, every term gets one, with robust errors.
         """
         return terms.term_tests(self._fit, skip_single)
 
@@ -69,7 +71,8 @@ class TestsMethods(Estimates):
         ----------
         nrep : int
         method : {"rows", "cluster", "wild"}, optional
-            By default, clusters if the fit or ``groups`` has them, else rows.
+            By default, clusters if the fit or ``groups`` has them, else rows. A survey's PSUs are
+            drawn within their strata. "wild" is for least squares.
         groups : str or array_like, optional
             Clusters to keep together; by default, those of the fit's covariance.
         seed : int or Generator
