@@ -1,101 +1,72 @@
 """The regression summary, in statsmodels' classes and layout."""
 
 import html
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from statsmodels.iolib import summary, summary2
 from statsmodels.iolib.table import SimpleTable
-from statsmodels.iolib.tableformatting import fmt_2cols, fmt_params
+from statsmodels.iolib.tableformatting import fmt_2cols
 
+from mdstats.families.links import fixed_dispersion
 from mdstats.fit.fitted import Fit
 from mdstats.inference.coefficients import Coefficients
+from mdstats.inference.limit_curve import limit_curve
 from mdstats.inference.summary_statistics import SummaryStatistics
-from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
-from mdstats.report import escape
+from mdstats.report import escape, formats
+from mdstats.report.coefficient_tables import coefficient_frame, estimate_tables, long_terms
 from mdstats.report.equation import equation
-from mdstats.report.notes import axis_labels, notes, optimum_note
+from mdstats.report.formats import Table
+from mdstats.report.notes import notes, optimum_note
 
-_WIDTH = 78
 Pairs = list[tuple[str, str]]
-
-
-def coefficient_frame(coefficients: Coefficients, alpha: float) -> pd.DataFrame:
-    """``coef`` is what a parameter tends to at a limit, and NaN where it is not identified."""
-    fit, intervals = coefficients.fit, coefficients.intervals(alpha)
-    marks = np.array(fit.solution.marks)
-    coef = np.where(marks == UNIDENTIFIED, np.nan, fit.solution.limiting_params)
-    letter = "t" if fit.errors.use_t else "z"
-    columns = {
-        "coef": coef,
-        "std err": fit.bse,
-        letter: fit.tvalues,
-        f"P>|{letter}|": coefficients.pvalues(),
-        "ci_lower": intervals[:, 0],
-        "ci_upper": intervals[:, 1],
-        "status": marks.tolist(),
-    }
-    return pd.DataFrame(columns, index=fit.model.names)
+_FAMILY_NAMES = {"negativebinomial": "Neg. binomial", "inversegaussian": "Inv. Gaussian"}
+_SLIM = (
+    "Dep. ",
+    "Model",
+    "Family",
+    "Link",
+    "No. ",
+    "Cov",
+    "Status",
+    "R-",
+    "Adj",
+    "F-",
+    "Prob",
+    "Dev",
+)
 
 
 @dataclass(frozen=True)
-class _Content:
+class Content:
     """A summary as plain strings, to be escaped for each format."""
 
     title: str
     head: tuple[Pairs, Pairs]
-    headers: list[str]
-    rows: list[list[str]]
+    frame: pd.DataFrame
+    estimates: list[Table]
     foot: tuple[Pairs, Pairs] | None
     equation: str
     latex_equation: str
     notes: list[str]
 
-    def tables(self, clean: Callable[[str], str] = str) -> list[SimpleTable]:
-        rows = [[clean(cell) for cell in row] for row in self.rows]
-        coefficients = SimpleTable(
-            [row[1:] for row in rows],
-            [clean(header) for header in self.headers],
-            [row[0] for row in rows],
-            txt_fmt=fmt_params,
-        )
-        tables = [_two_columns(self.head, clean, clean(self.title)), coefficients]
+    def tables(self, clean: Callable[[str], str], title: str | None) -> list[SimpleTable]:
+        tables = [_two_columns(self.head, clean, title), *(t.built(clean) for t in self.estimates)]
         return tables if self.foot is None else [*tables, _two_columns(self.foot, clean, None)]
 
-    def numbered_notes(self) -> list[str]:
-        return [f"[{number}] {note}" for number, note in enumerate(self.notes, 1)]
+    @property
+    def paragraphs(self) -> list[str]:
+        return [self.equation, *(f"[{i}] {note}" for i, note in enumerate(self.notes, 1))]
 
-    def lines(self) -> list[str]:
-        parts = [self.equation, *[""] * bool(self.notes), *self.numbered_notes()]
-        return [
-            textwrap.fill(
-                part,
-                _WIDTH,
-                subsequent_indent="    ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-            for part in parts
-        ]
+    def as_html(self, title: str, paragraphs: list[str]) -> str:
+        return formats.as_html([*self.tables(html.escape, html.escape(title)), *paragraphs])
 
-    def as_html(self) -> str:
-        tables = "\n".join(table.as_html() for table in self.tables(html.escape))
-        text = [self.equation, *self.numbered_notes()]
-        paragraphs = "\n".join(f"<p>{html.escape(line)}</p>" for line in text)
-        # The classes stop a notebook from reading dollar signs in names as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">\n{tables}\n{paragraphs}\n</div>'
-
-    def as_latex(self) -> str:
-        tables = self.tables(escape.latex)
-        tables[0].title = None
-        parts = [rf"\begin{{center}}\textbf{{{escape.latex(self.title)}}}\end{{center}}"]
-        parts += [table.as_latex_tabular(replacements={}) for table in tables]
-        parts.append(rf"\noindent\({self.latex_equation}\)")
-        parts += [rf"\noindent {escape.latex(note)}" for note in self.numbered_notes()]
-        return "\n\n".join(parts)
+    def as_latex(self, title: str, paragraphs: list[str]) -> str:
+        maths = rf"\({self.latex_equation}\)"
+        lines = [maths if text == self.equation else escape.latex(text) for text in paragraphs]
+        return formats.as_latex(title, [*self.tables(escape.latex, None), *lines])
 
 
 def _two_columns(
@@ -115,69 +86,114 @@ def _two_columns(
 class Summary(summary.Summary):
     """statsmodels' summary, with users' names kept as text in HTML and LaTeX."""
 
-    def __init__(self, content: _Content) -> None:
+    def __init__(self, content: Content) -> None:
         super().__init__()
-        self._content, self.tables = content, content.tables()
-        self.add_extra_txt(content.lines())
+        self._content, self.tables = content, content.tables(str, content.title)
+        first, *others = map(formats.filled, content.paragraphs)
+        self.add_extra_txt([first, *[""] * bool(others), *others])
+        self._own_text: str = self.extra_txt
 
     def __repr__(self) -> str:
         return str(self)
 
+    def _paragraphs(self) -> list[str]:
+        """What ``extra_txt`` holds now, with our own part's lines unbroken."""
+        before, own, after = (self.extra_txt or "").partition(self._own_text)
+        lines = [*before.split("\n"), *self._content.paragraphs * bool(own), *after.split("\n")]
+        return [line for line in lines if line]
+
     def as_html(self) -> str:
-        return self._content.as_html()
+        return self._content.as_html(self._content.title, self._paragraphs())
 
     def as_latex(self) -> str:
-        return self._content.as_latex()
+        return self._content.as_latex(self._content.title, self._paragraphs())
 
 
 class Summary2(summary2.Summary):
     """The same summary in statsmodels' other layout, whose ``tables`` are DataFrames."""
 
-    def __init__(self, content: _Content, coefficients: pd.DataFrame, float_format: str) -> None:
+    def __init__(self, content: Content, float_format: str) -> None:
         super().__init__()
         self._content = content
         self.add_title(content.title)
         self.add_dict(dict(content.head[0] + content.head[1]))
-        table = coefficients.drop(columns="status")
-        table.columns = ["Coef.", "Std.Err.", *content.headers[2:]]
+        table = content.frame.drop(columns="status")
+        table.columns = ["Coef.", "Std.Err.", *content.estimates[0].headers[3:]]
         self.add_df(table, float_format=float_format)
-        for line in (content.equation, *content.numbered_notes()):
-            self.add_text(line)
+        for (title, *headers), rows in content.estimates[1:]:
+            names = [f"{title}: " * bool(title) + row[0] for row in rows]
+            self.add_df(pd.DataFrame([row[1:] for row in rows], names, headers))
+        for paragraph in content.paragraphs:
+            self.add_text(paragraph)
 
     def as_html(self) -> str:
-        return self._content.as_html()
+        return self._content.as_html(self.title, self.extra_txt)
 
     def as_latex(self, label: str = "") -> str:
-        return self._content.as_latex() + (f"\n\\label{{{label}}}" if label else "")
+        latex = self._content.as_latex(self.title, self.extra_txt)
+        return latex + (f"\n\\label{{{label}}}" if label else "")
 
 
 def content(
-    coefficients: Coefficients, statistics: SummaryStatistics, alpha: float, title: str | None
-) -> _Content:
+    coefficients: Coefficients,
+    statistics: SummaryStatistics,
+    yname: str | None,
+    xname: Sequence[str] | None,
+    title: str | None,
+    alpha: float,
+    slim: bool,
+) -> Content:
     fit, frame = coefficients.fit, coefficient_frame(coefficients, alpha)
-    return _Content(
+    if xname is not None:
+        if isinstance(xname, str) or len(xname) != len(frame):
+            raise ValueError(f"xname needs a name for each of the {len(frame)} parameters")
+        frame.index = pd.Index(list(map(str, xname)))
+    curve, folded, yname = limit_curve(fit), long_terms(fit), str(yname or fit.model.layout.outcome)
+    left, right = _about_model(fit, yname), _about_fit(fit, statistics)
+    if slim:
+        left, right = ([p for p in side if p[0].startswith(_SLIM)] for side in (left, right))
+    has_foot = fit.model.least_squares and not (fit.exact or slim)
+    return Content(
         title or f"{fit.model.kind} Regression Results",
-        (_about_model(fit), _about_fit(fit, statistics)),
-        [*frame.columns[:4], f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"],
-        _coefficient_rows(fit, frame),
-        None if fit.exact else _about_residuals(statistics),
-        equation(fit, False, 4),
-        equation(fit, True, 4),
-        notes(fit),
+        (left, right),
+        frame,
+        list(estimate_tables(fit, frame, curve, alpha)),
+        _about_residuals(statistics) if has_foot else None,
+        equation(fit, curve, False, 4, yname, folded),
+        equation(fit, curve, True, 4, yname, folded),
+        notes(coefficients, statistics, curve, list(folded)),
     )
 
 
-def _about_model(fit: Fit) -> Pairs:
-    model, errors = fit.model, fit.errors
-    dropped = model.totals.n_missing + model.totals.n_excluded + model.totals.n_zero_weight
-    pairs = [
-        ("Dep. Variable:", model.layout.outcome),
-        ("Model:", model.kind),
-        ("No. Observations:", f"{model.totals.nobs:.10g}"),
-        ("Rows dropped:", str(dropped)),
-        ("Df Residuals:", f"{fit.df_resid:.10g}"),
-        ("Df Model:", f"{fit.df_model:g}"),
-        ("Covariance Type:", errors.kind),
+def _known(*items: tuple[str, float | None, str]) -> Pairs:
+    """The notes say why a statistic is left out."""
+    return [
+        (f"{label}:", format(value, style))
+        for label, value, style in items
+        if value is not None and not np.isnan(value)
+    ]
+
+
+def _about_model(fit: Fit, outcome: str) -> Pairs:
+    model, totals, kind = fit.model, fit.model.totals, fit.model.family_kind
+    pairs = [("Dep. Variable:", outcome), ("Model:", model.kind)]
+    if not model.least_squares:
+        pairs.append(("Family:", _FAMILY_NAMES.get(kind.name, kind.name.capitalize())))
+        ties = kind.options.get("ties")
+        pairs.append(("Ties:", ties.capitalize()) if ties else ("Link Function:", kind.link))
+    for role in ("status", "entry", "strata", "offset", "exposure"):
+        if role in model.extra_names:
+            names = np.atleast_1d(model.extra_names[role] or "given")
+            pairs.append((f"{role.capitalize()} column:", ", ".join(names)))
+    pairs += _known(
+        ("No. Observations", totals.nobs, ".10g"),
+        ("No. Events", totals.n_events, ".10g"),
+        ("Rows dropped", totals.n_missing + totals.n_excluded + totals.n_zero_weight, "d"),
+        ("Df Residuals", fit.df_resid, ".10g"),
+        ("Df Model", fit.df_model, "g"),
+    )
+    pairs += [
+        ("Covariance Type:", fit.errors.kind),
         ("Status:", fit.solution.edges.status),
         ("Optimum:", optimum_note(fit)),
     ]
@@ -185,62 +201,44 @@ def _about_model(fit: Fit) -> Pairs:
 
 
 def _about_fit(fit: Fit, statistics: SummaryStatistics) -> Pairs:
-    def shown(value: float, style: str) -> str:
-        return "exact fit" if fit.exact else _number(value, style)
-
-    return [
-        ("R-squared:", _number(fit.rsquared, ".3f")),
-        ("Adj. R-squared:", _number(fit.rsquared_adj, ".3f")),
-        ("F-statistic:", shown(statistics.fvalue, "#.4g")),
-        ("Prob (F-statistic):", shown(statistics.f_pvalue, "#.3g")),
-        ("Log-Likelihood:", shown(fit.llf, ".2f")),
-        ("AIC:", shown(fit.aic, ".2f")),
-        ("BIC:", shown(fit.bic, ".2f")),
-        ("Residual SD:", shown(np.sqrt(fit.scale), "#.4g")),
+    kind = fit.model.family_kind
+    likelihood = [
+        ("Log-Likelihood", fit.llf, ".2f"),
+        ("AIC", fit.aic, ".2f"),
+        ("BIC", fit.bic, ".2f"),
     ]
+    tests = [
+        ("F-statistic", statistics.fvalue, "#.4g"),
+        ("Prob (F-statistic)", statistics.f_pvalue, "#.3g"),
+        *likelihood,
+    ]
+    if fit.model.least_squares:
+        pairs = _known(
+            ("R-squared", fit.rsquared, ".3f"), ("Adj. R-squared", fit.rsquared_adj, ".3f")
+        )
+        tests.append(("Residual SD", np.sqrt(fit.scale), "#.4g"))
+        return pairs + ([(f"{t[0]}:", "exact fit") for t in tests] if fit.exact else _known(*tests))
+    return _known(
+        ("Deviance", fit.solution.deviance, ".2f"),
+        ("Null deviance", statistics.null_deviance, ".2f"),
+        ("Pearson chi2", statistics.pearson_chi2, ".2f"),
+        ("Scale", None if fixed_dispersion(kind) else fit.scale, "#.4g"),
+        ("Alpha (fixed)", kind.options.get("alpha"), "g"),
+        ("Variance power", kind.options.get("var_power"), "g"),
+        ("Prob (no effects)", statistics.f_pvalue, "#.3g"),
+        *likelihood,
+    )
 
 
 def _about_residuals(statistics: SummaryStatistics) -> tuple[Pairs, Pairs]:
     return (
-        [
-            ("Skew:", _number(statistics.skew, ".3f")),
-            ("Kurtosis:", _number(statistics.kurtosis, ".3f")),
-            ("Durbin-Watson:", _number(statistics.durbin_watson, ".3f")),
-        ],
-        [
-            ("Jarque-Bera (JB):", _number(statistics.jarque_bera, ".3f")),
-            ("Prob(JB):", _number(statistics.jarque_bera_pvalue, "#.3g")),
-        ],
+        _known(
+            ("Skew", statistics.skew, ".3f"),
+            ("Kurtosis", statistics.kurtosis, ".3f"),
+            ("Durbin-Watson", statistics.durbin_watson, ".3f"),
+        ),
+        _known(
+            ("Jarque-Bera (JB)", statistics.jarque_bera, ".3f"),
+            ("Prob(JB)", statistics.jarque_bera_pvalue, "#.3g"),
+        ),
     )
-
-
-def _number(value: float, style: str | None = None) -> str:
-    if np.isnan(value):
-        return "--"
-    plain = value == 0 or 0.01 <= abs(value) < 1e5
-    return format(value, style or (".4f" if plain else ".4g"))
-
-
-def _coefficient_rows(fit: Fit, frame: pd.DataFrame) -> list[list[str]]:
-    layout, spans = fit.model.layout, fit.model.specification.spans
-    titles = [*axis_labels(fit), "correlations", "outside the root"]
-    rows = []
-    for title, span in zip(titles, spans, strict=True):
-        if layout.axes and span.stop > span.start:
-            rows.append([f"-- {textwrap.shorten(title, 24, placeholder=' ...)')}", *[""] * 6])
-        part = frame.iloc[span]
-        for name, unit, row in zip(
-            part.index, fit.solution.units[span], part.to_numpy(), strict=True
-        ):
-            coef, error, statistic, pvalue, low, high, mark = row
-            cells = ["not ident." if mark == UNIDENTIFIED else mark, "", "", "", ""]
-            if mark == ESTIMATED and fit.exact:
-                coef, cells[0] = coef * (abs(coef) > 1e-9 * unit) + 0.0, "exact"
-            elif mark == ESTIMATED:
-                tests = (
-                    _number(statistic, ".3f" if abs(statistic) < 1e4 else ".3g"),
-                    _number(pvalue, ".3f"),
-                )
-                cells = [_number(error), *tests, _number(low), _number(high)]
-            rows.append([name, _number(coef), *cells])
-    return rows

@@ -1,34 +1,84 @@
-"""Summaries and equations, as methods of the results."""
+"""Summaries, equations and reports, as methods of the results."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 import pandas as pd
 
-from mdstats.report import equation, summary
+from mdstats.inference.limit_curve import curve_params, limit_curve
+from mdstats.report import coefficient_tables, equation, summary
+from mdstats.report.summary import Summary, Summary2
 from mdstats.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    pass
 
 
 class TablesMethods(Estimates):
     def equation(self, latex: bool = False, digits: int = 4) -> str:
-        """The fitted mean written out. LaTeX is for maths mode, with amsmath."""
-        return equation.equation(self._fit, latex, digits)
+        """The fitted model written out, on its link's scale. LaTeX is for maths mode, with amsmath.
 
-    def summary(self, *, alpha: float = 0.05, title: str | None = None) -> summary.Summary:
-        """The regression summary, with ``as_text``, ``as_html`` and ``as_latex``."""
-        return summary.Summary(summary.content(self._coefficients, self._statistics, alpha, title))
+        A line, a V or a parabola is written as one, in the terms of `curve_params`.
+        """
+        return equation.equation(self._fit, limit_curve(self._fit), latex, digits)
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        slim: bool = False,
+    ) -> Summary:
+        """The regression summary, with ``as_text``, ``as_html`` and ``as_latex``.
+
+        Parameters
+        ----------
+        yname : str, optional
+            A name for the outcome.
+        xname : list of str, optional
+            A name for each of ``params``.
+        title : str, optional
+        alpha : float
+        slim : bool
+            Whether to leave out the lesser statistics and the residuals' diagnostics.
+        """
+        known = self._coefficients, self._statistics
+        return Summary(summary.content(*known, yname, xname, title, alpha, slim))
 
     def summary2(
-        self, *, alpha: float = 0.05, title: str | None = None, float_format: str = "%.4f"
-    ) -> Any:
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        float_format: str = "%.4f",
+    ) -> Summary2:
         """The summary in statsmodels' other layout."""
-        content = summary.content(self._coefficients, self._statistics, alpha, title)
-        return summary.Summary2(content, self.summary_frame(alpha), float_format)
+        known = self._coefficients, self._statistics
+        content = summary.content(*known, yname, xname, title, alpha, False)
+        return Summary2(content, float_format)
 
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The coefficient table. At a limit, ``coef`` is the value that a parameter tends to."""
-        return summary.coefficient_frame(self._coefficients, alpha)
+    def summary_frame(self, alpha: float = 0.05, which: str = "params") -> pd.DataFrame:
+        """One of the summary's tables.
+
+        Parameters
+        ----------
+        alpha : float
+        which : {"params", "curve", "ratios"}
+            The coefficients, where ``coef`` at a limit is the value that a parameter tends to;
+            `curve_params`; or the covariates' odds, rate or hazard ratios.
+        """
+        if which not in ("params", "curve", "ratios"):
+            raise ValueError(f'which is {which!r}; use "params", "curve" or "ratios"')
+        if which == "curve":
+            return curve_params(self._fit, limit_curve(self._fit), alpha)
+        frame = coefficient_tables.coefficient_frame(self._coefficients, alpha)
+        return frame if which == "params" else coefficient_tables.ratio_frame(self._fit, frame)
+
+    @property
+    def curve_params(self) -> pd.DataFrame:
+        """The own parameters of the line, V, parabola or other limit that the fit ended as, with
+        errors and 95% intervals. It has no rows if ``params`` describe the curve."""
+        return self.summary_frame(which="curve")
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

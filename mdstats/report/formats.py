@@ -1,0 +1,63 @@
+"""Numbers as text, and tables and paragraphs as plain text, HTML or LaTeX."""
+
+import html
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from statsmodels.iolib.table import SimpleTable
+from statsmodels.iolib.tableformatting import fmt_params
+
+from mdstats.report import escape
+
+_WIDTH = 78
+
+
+class Table(NamedTuple):
+    """Plain strings, to be escaped for each format. Each row starts with its name."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def built(self, clean: Callable[[str], str] = str) -> SimpleTable:
+        headers, *rows = ([clean(cell) for cell in row] for row in (self.headers, *self.rows))
+        cells, stubs = [row[1:] for row in rows], [row[0] for row in rows]
+        table = SimpleTable(cells, headers[1:], stubs, txt_fmt=fmt_params)
+        if headers[0]:
+            table[0][0].data, table[0][0].datatype = headers[0], "stub"
+        return table
+
+
+def number(value: float, style: str | None = None) -> str:
+    if np.isnan(value):
+        return "--"
+    plain = value == 0 or 0.01 <= abs(value) < 1e5
+    return format(value, style or (".4f" if plain else ".4g"))
+
+
+def joined(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def filled(paragraph: str) -> str:
+    return textwrap.fill(
+        paragraph, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+
+
+def as_html(parts: Iterable[SimpleTable | str]) -> str:
+    """The tables have been escaped, and the paragraphs have not."""
+    lines = (f"<p>{html.escape(p)}</p>" if isinstance(p, str) else p.as_html() for p in parts)
+    # The classes stop a notebook from reading dollar signs in names as mathematics.
+    return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *lines, "</div>"])
+
+
+def as_latex(title: str, parts: Iterable[SimpleTable | str]) -> str:
+    """Everything but the title has been escaped."""
+    lines = [rf"\begin{{center}}\textbf{{{escape.latex(title)}}}\end{{center}}"]
+    for part in parts:
+        is_text = isinstance(part, str)
+        lines.append(rf"\noindent {part}" if is_text else part.as_latex_tabular(replacements={}))  # type: ignore[union-attr]
+    return "\n\n".join(lines)
