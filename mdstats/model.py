@@ -267,10 +267,18 @@ class MDVLM(GenericLikelihoodModel):
         """The observed information: minus the Hessian."""
         return -self.hessian(params)
 
-    def predict(self, params: Any, exog: Any = None) -> Array:
-        """The mean under any parameters, at the fitted rows or at new data."""
+    def predict(
+        self,
+        params: Any,
+        exog: Any = None,
+        *,
+        which: str = "mean",
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Array:
+        """As `MDVLMResults.predict`, under any parameters."""
         predictor = self._bound.in_paper_terms.predictor(self._read(params))
-        return means_at(self._bound, predictor, exog)[0]
+        return means_at(self._bound, predictor, exog, which, offset, exposure)[0]
 
     def _unsupported(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(
@@ -281,7 +289,7 @@ class MDVLM(GenericLikelihoodModel):
     expandparams = reduceparams = hessian_factor = _unsupported
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (storage.study_to_bytes(self._bound),)
+        return _unpickle, (storage.model_to_bytes(self._bound), self._bound.encoder.trusted)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MDVLM":
         return self._from_bound(self._bound)
@@ -337,17 +345,21 @@ def _require_a_column(model: BoundModel) -> None:
         )
 
 
-def _unpickle(data: bytes) -> MDVLM:
-    return MDVLM._from_bound(storage.study_from_bytes(data))
+def _unpickle(data: bytes, trust: bool = True) -> MDVLM:
+    return MDVLM._from_bound(storage.model_from_bytes(data, trust))
 
 
-def load(fname: Any) -> MDVLMResults:
+def load(fname: Any, trust: bool = False) -> MDVLMResults:
     """Read a fit that `MDVLMResults.save` wrote, from a path, a binary file or bytes.
 
-    Its formula is evaluated, so open only files that you trust, as with pickle.
+    Its formula may use arithmetic and the known functions of NumPy and patsy. Anything else, such
+    as a function of your own, is refused by name unless ``trust`` is true: then the file can run
+    any code, as a pickle can.
     """
-    fit, statistics = storage.load(fname)
-    return MDVLM._from_bound(fit.model)._results(fit, statistics)
+    coefficients, statistics = storage.load(fname, trust)
+    results = MDVLM._from_bound(coefficients.fit.model)._results(coefficients.fit, statistics)
+    results._coefficients = coefficients
+    return results
 
 
 # Pickles name this function, and must not depend on the module that holds it.

@@ -81,3 +81,8 @@ def plain_jacobian(params, frame, fitted_on=None):
         up, down = (plain_mean(params + s * step, frame, fitted_on) for s in (1, -1))
         columns.append((up - down) / (2 * step[name]))
     return np.column_stack(columns)
+
+
+def own_half(values):
+    """A user's own function, which a saved formula may call only if it is trusted."""
+    return values / 2

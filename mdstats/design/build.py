@@ -54,6 +54,10 @@ class Design:
     strata_levels: tuple[Any, ...]
     _source: Source
 
+    @property
+    def input_index(self) -> pd.Index:
+        return self._source.rows.table.index
+
     def align(self, values: Any, what: str) -> np.ndarray:
         """A column name, or one value per input or fitted row, on the fitted rows.
 
@@ -140,13 +144,20 @@ def restore_design(
     frequency: bool,
     index: pd.Index,
     *,
+    positions: np.ndarray | None = None,
     extras: Mapping[str, Array] | None = None,
     extra_names: ExtraNames | None = None,
     strata_levels: Iterable[Any] = (),
 ) -> Design:
-    """A design from the fitted rows alone, as a saved fit holds them."""
-    frame = pd.DataFrame(variables, index=index, copy=False)
-    rows = Rows(as_table(frame, variables))
+    """A design from the fitted rows alone, as a saved fit holds them.
+
+    ``index`` labels the input rows, and ``positions`` finds the fitted ones among them.
+    """
+    own = index if positions is None else index.take(positions)
+    frame = whole = pd.DataFrame(variables, index=own, copy=False)
+    if positions is not None:
+        whole = frame.set_axis(positions).reindex(range(len(index))).set_axis(index)
+    rows = Rows(as_table(whole, variables), positions)
     uses = only_in_c(factor.program for factor in encoder.factors.values())
     cleaned = {
         (name, uses[name]): Column(info.kind, _codes_or_numbers(variables[name]), info.levels)
@@ -157,8 +168,8 @@ def restore_design(
         endog=endog,
         columns=encoder.encode(frame).columns,
         weights=weights,
-        index=index,
-        positions=None,
+        index=own,
+        positions=positions,
         n_input=len(index),
         n_excluded=0,
         n_missing=0,

@@ -145,9 +145,9 @@ def build_basis(
     for members, signs in _merged_axes(specification):
         intercept, own = any(axes[index].intercept for index in members), _stacked(columns, members)
         whitening = whiten(own, weights, intercept=intercept)
-        sources.append(
-            ScoreSource(members, signs, whitening, *column_ranges(own, whitening.centre))
-        )
+        extents, dummies = column_ranges(own, whitening.centre)
+        extents *= not specification.signs_by_mean  # an axis with no reach never turns in the data
+        sources.append(ScoreSource(members, signs, whitening, extents, dummies))
     sources.sort(key=lambda p: (-axes[p.axes[0]].sign, not p.whitening.spans_constant))
     intercept, centred = specification.outer_intercept or free_level, bool(axes) or free_level
     covariates = whiten(columns[-1], weights, intercept=intercept, centred=centred)

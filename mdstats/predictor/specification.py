@@ -26,6 +26,7 @@ class Specification:
     n_covariates: int
     root_sign: float = 1.0  # a cap's imaginary axes count as real, under a root that is subtracted
     free_level: bool = False  # the likelihood ignores the predictor's level, as Cox's does
+    signs_by_mean: bool = False  # as in saved format 1: every axis is turned to a positive mean
 
     @cached_property
     def estimated_pairs(self) -> list[tuple[int, int]]:

@@ -72,13 +72,8 @@ class Estimates(Statistics, Residuals):
 
     @property
     def cov_kwds(self) -> dict[str, Any]:
-        """The covariance's ``description``, and its settings other than groups of rows."""
-        errors = self._fit.errors
-        lags = {"maxlags": errors.maxlags, "kernel": errors.kernel} if errors.kind == "HAC" else {}
-        corrected = (
-            {"use_correction": errors.correction} if errors.kind in ("HAC", "cluster") else {}
-        )
-        return {"description": errors.kind, "use_t": errors.use_t, **lags, **corrected}
+        """The covariance's settings, with its ``description``."""
+        return covariance.keywords(self._fit.errors)
 
     @property
     def use_t(self) -> bool:
@@ -144,7 +139,8 @@ class Estimates(Statistics, Residuals):
     def normalized_cov_params(self) -> pd.DataFrame:
         """The nonrobust covariance over ``scale``, whatever ``cov_type`` is."""
         fit, information = self._fit, self._fit.solution.curvature
-        if information is None:
+        classical = covariance.ErrorModel("nonrobust")
+        if information is None or not covariance.is_inverse_hessian(classical, fit.model):
             eta, jacobian = fit.predictor.gradient(fit.model.design.columns)
             information = fit.model.family.information(eta, jacobian)
         sensitivity = fit.solution.sensitivity

@@ -1,16 +1,12 @@
 """Saving and copying, as methods of the results."""
 
-from __future__ import annotations
-
+from copy import copy
 from importlib import import_module
 from io import BytesIO
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from mdstats import storage
 from mdstats.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    pass
 
 
 class SavingMethods(Estimates):
@@ -19,27 +15,36 @@ class SavingMethods(Estimates):
 
         With ``remove_data`` the file holds none of the rows. A failed save changes nothing.
         """
-        storage.save(
-            self._fit.without_data() if remove_data else self._fit, self._statistics, fname
-        )
+        saved = self
+        if remove_data:
+            saved = copy(self)
+            saved.remove_data()
+        storage.save(saved._coefficients, vars(saved).get("_statistics"), fname)
 
     @classmethod
-    def load(cls, fname: Any) -> Self:
+    def load(cls, fname: Any, trust: bool = False) -> Self:
         """The same as `mdstats.load`."""
-        return import_module("mdstats").load(fname)
+        return import_module("mdstats").load(fname, trust)
 
     def remove_data(self) -> None:
         """Drop the rows, keeping the summary, tests of parameters and prediction."""
-        self._statistics, self._fit = self._statistics, self._fit.without_data()
-        self._coefficients = self._coefficients.without_data(self._fit)
-        self.model = self.model._from_bound(self._fit.model)
+        statistics, coefficients = self._statistics, storage.without_rows(self._coefficients)
+        model = self.model._from_bound(coefficients.fit.model)
+        vars(self).clear()  # whatever else has been worked out may hold rows
+        vars(self).update(vars(model._results(coefficients.fit, statistics)))
+        self._coefficients = coefficients
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = BytesIO()
         self.save(file)
-        return import_module("mdstats").load, (file.getvalue(),)
+        return import_module("mdstats").load, (file.getvalue(), self._fit.model.encoder.trusted)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __copy__(self) -> Self:
         # A Fit never changes, so copies can share it.
         model = self.model._from_bound(self._fit.model)
-        return type(self)(model, self._fit, vars(self).get("_statistics"))
+        twin: Self = model._results(self._fit, vars(self).get("_statistics"))
+        twin._coefficients = self._coefficients
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy(self)

@@ -13,8 +13,13 @@ def index_record(index: pd.Index) -> dict[str, Any]:
     return {"levels": levels, "multiple": isinstance(index, pd.MultiIndex)}
 
 
-def read_index(record: dict[str, Any]) -> pd.Index:
-    levels = [_read_level(level).rename(serial.load(level["name"])) for level in record["levels"]]
+def read_index(record: dict[str, Any], size: int, trust: bool) -> pd.Index:
+    levels = [
+        _read_level(each, trust).rename(serial.load(each["name"], trust))
+        for each in record["levels"]
+    ]
+    if any(len(level) != size for level in levels):
+        raise ValueError("the rows and their labels differ in number")
     return pd.MultiIndex.from_arrays(levels) if record["multiple"] else levels[0]
 
 
@@ -40,13 +45,15 @@ def _level_record(index: pd.Index) -> dict[str, Any]:
     return record | {"labels": [_label(value) for value in index.tolist()]}
 
 
-def _read_level(record: dict[str, Any]) -> pd.Index:
+def _read_level(record: dict[str, Any], trust: bool) -> pd.Index:
     if "range" in record:
         return pd.RangeIndex(*record["range"])
     if "utc" in record:
-        return pd.DatetimeIndex(record["utc"], tz="UTC").tz_convert(record["zone"])
+        return pd.DatetimeIndex(record["utc"], tz="UTC").tz_convert(
+            serial.read_zone(record["zone"]) or "UTC"
+        )
     if "ordinals" in record:
         return pd.PeriodIndex.from_ordinals(record["ordinals"], freq=record["period"])
     if "array" in record:
         return pd.Index(record["array"])
-    return pd.Index([serial.load(label) for label in record["labels"]], tupleize_cols=False)
+    return pd.Index([serial.load(label, trust) for label in record["labels"]], tupleize_cols=False)

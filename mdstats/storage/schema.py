@@ -1,169 +1,139 @@
-"""What a saved fit holds.
+"""Models and fits as records of format 2, and back."""
 
-Every key is spelled out here and belongs to the format, not to a class: renaming a field elsewhere
-must not change a file. Changing a key's meaning needs a new version and a migration.
-"""
-
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mdstats.design import Design, Encoder, restore_design
-from mdstats.families.gaussian import GAUSSIAN
-from mdstats.fit.bound_model import BoundModel, Totals, family_of, specify
-from mdstats.fit.covariance import ErrorModel
-from mdstats.fit.fitted import Fit, Kept
+from mdstats.design import Design, Encoder, restore_design, serial
+from mdstats.fit.bound_model import BoundModel, family_of, specify
+from mdstats.fit.fitted import Fit
+from mdstats.inference.coefficients import Coefficients
 from mdstats.inference.summary_statistics import SummaryStatistics
-from mdstats.optimize import Solution
-from mdstats.optimize.solution import Evidence
 from mdstats.predictor.basis import Basis, ScoreSource
-from mdstats.predictor.edges import Edges
-from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.quadratic import Form
-from mdstats.predictor.specification import Specification
-from mdstats.predictor.whitening import Whitening
+from mdstats.storage.archive import Record
+from mdstats.storage.keys import FIELDS, PARTS
 from mdstats.storage.labels import index_record, read_index
 
-Record = dict[str, Any]
 
-_KEYS = {
-    Totals: "nobs n_excluded n_missing n_zero_weight centered_tss uncentered_tss",
-    Whitening: (
-        "intercept spans_constant centre transform shift forward backward aliased constraints"
-    ),
-    Form: "pairs loadings free first_covariate",
-    Predictor: "coefs offset scale free unidentified rounding",
-    Edges: "straightened aligned cancelling parabolic collapsed vanished n_on_wall",
-    Evidence: "converged proved n_starts n_agreeing",
-    Solution: "params sensitivity curvature units diverging marks rank",
-    ErrorModel: "kind use_t correction groups group_df maxlags kernel",
-    SummaryStatistics: " ".join(SummaryStatistics.__annotations__),
-    ScoreSource: "axes signs",
-    Fit: "cov n_compared",
-}
+def _record(value: Any) -> Any:
+    if type(value) in FIELDS:
+        return {key: _record(getattr(value, name)) for key, name in FIELDS[type(value)].items()}
+    return [_record(each) for each in value] if isinstance(value, tuple) else value
 
 
-def _record(value: Any, **parts: Any) -> Record:
-    return {key: getattr(value, key) for key in _KEYS[type(value)].split()} | parts
+def _read(key: str, value: Any, unsaved: Mapping[Any, Record]) -> Any:
+    """``unsaved`` gives, by class, the fields that have no key."""
+    if isinstance(value, list):
+        return tuple(_read(key, each, unsaved) for each in value)
+    if value is None or (kind := PARTS.get(key)) is None:
+        return value
+    fields = {name: _read(own, value[own], unsaved) for own, name in FIELDS[kind].items()}
+    return kind(**fields, **unsaved.get(kind, {}))
 
 
-def _read(kind: Any, record: Record, **parts: Any) -> Any:
-    values = {key: record[key] for key in _KEYS[kind].split()}
-    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}, **parts)
-
-
-def study_record(model: BoundModel) -> Record:
+def model_record(model: BoundModel) -> Record:
     return {
-        "encoder": model.encoder.to_state(),
-        "corr": model.specification.corr,
-        "weight_kind": model.weight_kind,
+        "formula": model.encoder.to_state(),
+        "family": _record(model.family_kind),
+        "correlations": model.specification.corr,
+        "signs_by_mean": model.specification.signs_by_mean,
+        "kind_of_weights": model.weight_kind,
+        "role_columns": model.extra_names,
         "totals": _record(model.totals),
         "rows": None if model.kept_design is None else _rows_record(model.kept_design),
     }
 
 
-def read_study(record: Record) -> BoundModel:
-    encoder = Encoder.from_state(record["encoder"])
-    frequency = record["weight_kind"] == "frequency"
-    design = None if record["rows"] is None else _read_rows(encoder, record["rows"], frequency)
-    specification = specify(encoder.layout, record["corr"], GAUSSIAN)
-    return BoundModel(
-        encoder,
-        specification,
-        GAUSSIAN,
-        record["weight_kind"],
-        _read(Totals, record["totals"]),
-        design,
-        None if design is None else family_of(design, GAUSSIAN, record["weight_kind"]),
-        {},
-    )
+def read_model(record: Record, trust: bool) -> BoundModel:
+    encoder, weight_kind = Encoder.from_state(record["formula"], trust), record["kind_of_weights"]
+    kind, totals = (_read(key, record[key], {}) for key in ("family", "totals"))
+    specification = specify(encoder.layout, record["correlations"], kind)
+    specification = replace(specification, signs_by_mean=record["signs_by_mean"])
+    names = {role: _read("", name, {}) for role, name in record["role_columns"].items()}
+    design = family = None
+    if record["rows"] is not None:
+        design = replace(
+            _read_rows(encoder, record["rows"], weight_kind == "frequency", trust),
+            n_excluded=totals.n_excluded,
+            n_missing=totals.n_missing,
+            n_zero_weight=totals.n_zero_weight,
+            extra_names=names,
+        )
+        family = family_of(design, kind, weight_kind)
+    return BoundModel(encoder, specification, kind, weight_kind, totals, design, family, names)
 
 
 def _rows_record(design: Design) -> Record:
     """Only the variables that the formula uses, in the encoder's order; factors as their codes."""
+    positions = design.positions
+    fitted = None if positions is None else np.bincount(positions, minlength=design.n_input) > 0
     return {
         "outcome": design.endog,
-        "weights": design.weights,
-        "index": index_record(design.index),
         "variables": [getattr(values, "codes", values) for values in design.variables.values()],
+        "weights": design.weights,
+        "by_role": design.extras,
+        "strata_labels": serial.dump(design.strata_levels),
+        "labels": index_record(design.input_index),
+        "positions": positions,
+        "fitted": fitted,  # its size bounds that of the labels, which may be a mere range
     }
 
 
-def _read_rows(encoder: Encoder, record: Record, frequency: bool) -> Design:
+def _read_rows(encoder: Encoder, record: Record, frequency: bool, trust: bool) -> Design:
+    outcome, fitted, positions = record["outcome"], record["fitted"], record["positions"]
+    index = read_index(record["labels"], len(outcome if positions is None else fitted), trust)
+    per_row = [*record["variables"], *record["by_role"].values(), record["weights"], positions]
+    if any(values is not None and values.shape != outcome.shape for values in per_row):
+        raise ValueError("the rows differ in number")
     variables = {
         name: values
         if info.levels is None
         else pd.Categorical.from_codes(values, list(info.levels))
         for (name, info), values in zip(encoder.variables.items(), record["variables"], strict=True)
     }
-    index = read_index(record["index"])
     return restore_design(
-        encoder, record["outcome"], variables, record["weights"], frequency, index
+        encoder,
+        outcome,
+        variables,
+        record["weights"],
+        frequency,
+        index,
+        positions=positions,
+        extras=record["by_role"],
+        strata_levels=serial.load(record["strata_labels"], trust),
     )
 
 
-def fit_record(fit: Fit, statistics: SummaryStatistics) -> Record:
-    solution, basis = fit.solution, fit.predictor.basis
-    predictor = _record(
-        fit.predictor,
-        form=_record(fit.predictor.form),
-        predictors=[_record(each, whitening=_record(each.whitening)) for each in basis.sources],
-        raised=fit.predictor.form.raised,
-        sign=fit.predictor.form.sign,
-        covariates=_record(basis.covariates),
-    )
-    return _record(
-        fit,
-        study=study_record(fit.model),
-        solution=_record(
-            solution,
-            surface=predictor,
-            ssr=solution.deviance,
-            edges=_record(solution.edges),
-            evidence=_record(solution.evidence),
-        ),
-        errors=_record(fit.errors),
-        overview=_record(statistics),
-        llf=fit.llf,
-    )
+def fit_record(coefficients: Coefficients, statistics: SummaryStatistics | None) -> Record:
+    """Intervals and p-values are kept only where there are no rows to work them out from."""
+    table = None
+    if coefficients.fit.model.kept_design is None:
+        intervals = [{"alpha": a, "ends": ends} for a, ends in coefficients.known_intervals.items()]
+        table = {"pvalues": coefficients.known_pvalues, "intervals": intervals}
+    return {"fit": _record(coefficients.fit), "statistics": _record(statistics), "table": table}
 
 
-def read_fit(record: Record) -> tuple[Fit, SummaryStatistics]:
-    model, own = read_study(record["study"]), record["solution"]
-    solution = _read(
-        Solution,
-        own,
-        predictor=_read_surface(model.specification, own["surface"]),
-        deviance=own["ssr"],
-        edges=_read(Edges, own["edges"]),
-        evidence=_read(Evidence, own["evidence"]),
-    )
-    errors = _read(ErrorModel, record["errors"])
-    fit = _read(Fit, record, model=model, solution=solution, errors=errors)
-    if model.kept_design is None:
-        fit = replace(fit, kept=Kept(record["llf"], solution.deviance / fit.df_resid, None))
-    return fit, _read(SummaryStatistics, record["overview"])
+def read_fit(record: Record, model: BoundModel) -> tuple[Coefficients, SummaryStatistics | None]:
+    unsaved: dict[Any, Record] = {
+        Fit: {"model": model},
+        Basis: {"specification": model.specification},
+        # Only a search needs these, and an extent would give away the most extreme row.
+        ScoreSource: {"extents": None, "dummies": None},
+    }
+    fit, statistics = (_read(key, record[key], unsaved) for key in ("fit", "statistics"))
+    _check_shapes(fit)
+    if (table := record["table"]) is None:
+        return Coefficients(fit), statistics
+    intervals = {each["alpha"]: each["ends"] for each in table["intervals"]}
+    return Coefficients(fit, table["pvalues"], intervals), statistics
 
 
-def _read_surface(specification: Specification, record: Record) -> Predictor:
-    predictors = tuple(
-        _read(
-            ScoreSource,
-            each,
-            whitening=_read(Whitening, each["whitening"]),
-            extents=None,
-            dummies=None,
-        )
-        for each in record["predictors"]
-    )
-    basis = Basis(specification, predictors, _read(Whitening, record["covariates"]))
-    predictor: Predictor = _read(
-        Predictor,
-        record,
-        basis=basis,
-        form=_read(
-            Form, record["form"], raised=record.get("raised", False), sign=record.get("sign", 1.0)
-        ),
-    )
-    return predictor
+def _check_shapes(fit: Fit) -> None:
+    """Use each part once, so that parts which do not belong together fail now."""
+    one_row = [np.zeros((len(block.columns), 1)) for block in fit.model.layout.blocks]
+    size = len(fit.predictor.gradient(one_row)[1])
+    if fit.cov.shape != (size, size) or fit.tvalues.shape != (len(fit.model.names),):
+        raise ValueError("the estimates do not match the formula")

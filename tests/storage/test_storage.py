@@ -1,23 +1,28 @@
 import copy
+import gc
 import json
 import pickle
 import subprocess
 import sys
-from datetime import time
+from datetime import time, timedelta, timezone
 from io import BytesIO
 from pathlib import Path
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pandas as pd
 import pytest
 from dateutil.tz import tzoffset
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import adjusted, simulate, u_shape
+from samples import adjusted, own_half, simulate, u_shape  # noqa: F401 (a formula calls it)
+from statsmodels.genmod.families import Gamma, NegativeBinomial, links
 
 import mdstats as md
 from mdstats.storage import archive
 
-DATA = simulate(adjusted)
+DATA = simulate(adjusted).assign(x3s=lambda d: d.x3 / 50, start=lambda d: d.y / 3)
+U = "real(1) + real(x2)"
+SURVEY = {"cov_type": "survey", "cov_kwds": {"strata": DATA.g, "psu": DATA.site}}
 SAMPLE = Path(__file__).with_name("format1.mdfit")
 
 
@@ -25,6 +30,11 @@ def transformed_fit():
     k = 2.5  # noqa: F841 (the formula reads it)
     formula = "np.log(y) ~ real(center(x1) + C(g)) + imag(I(x2 * k)) + bs(z, df=4) + np.log(x3)"
     return md.mdvlm(formula, DATA, weights="w").fit(cov_type="cluster", cov_kwds={"groups": "site"})
+
+
+def survival(data=DATA, **options):
+    roles = {"status": "b", "entry": "start", "strata": ["g", "w"], "offset": "x3s"}
+    return md.phreg(f"y ~ {U} + z", data, **roles, **options)
 
 
 def reloaded(fit, **options):
@@ -35,6 +45,8 @@ def reloaded(fit, **options):
 
 def assert_same(first, second):
     assert str(first.summary()) == str(second.summary())
+    assert first.conf_int().equals(second.conf_int())
+    assert first.pvalues.equals(second.pvalues)
     assert (
         first.get_prediction(DATA)
         .summary_frame()
@@ -67,6 +79,11 @@ def test_a_copy_is_whole(duplicate):
     twin = duplicate(fit)
     assert_same(fit, twin)
     assert twin.resid.equals(fit.resid)
+
+
+def test_a_loaded_fit_can_be_refitted():
+    fit = md.mdvlm(f"y ~ {U} + center(x1) + z.shift(1)", DATA).fit()
+    twin = reloaded(fit)
     assert str(twin.turning_point("x2")) == str(fit.turning_point("x2"))
     assert twin.bootstrap(10).params.equals(fit.bootstrap(10).params)
     assert md.compare_alternatives(twin).equals(md.compare_alternatives(fit))
@@ -81,12 +98,69 @@ def test_a_copy_is_whole(duplicate):
         lambda: md.MDVLM(DATA.y, real=[DATA.x1], imag=[DATA.x2]).fit(),
         lambda: md.ols("y ~ x1 + g", DATA).fit(),
         lambda: md.select_axes("y ~ x1", DATA).best,
+        lambda: md.mdvlm("y ~ 1 + imag(1) + imag(x2) + x2", DATA).fit(),
+        lambda: md.mdvlm(f"y ~ {U}", DATA).fit(cov_type="HAC", cov_kwds={"maxlags": 2}),
+        lambda: md.glm(f"b + w ~ {U}", DATA, family="probit", offset="x3s").fit(),
+        lambda: md.glm(f"w ~ {U}", DATA, family=NegativeBinomial(alpha=0.3), exposure="z").fit(),
+        lambda: md.glm(f"y ~ {U}", DATA, family=Gamma(links.Log()), freq_weights="w").fit(),
+        lambda: survival().fit(),
+        lambda: survival(prob_weights="w", subset=DATA.site > 2).fit(**SURVEY),
     ],
 )
-@pytest.mark.parametrize("remove_data", [False, True])
-def test_every_kind_of_fit(make, remove_data):
+def test_every_kind_of_fit(make):
     fit = make()
-    assert_same(fit, reloaded(fit, remove_data=remove_data))
+    whole, bare = reloaded(fit), reloaded(fit, remove_data=True)
+    for twin in whole, bare, reloaded(bare), copy.deepcopy(bare):
+        assert_same(fit, twin)
+    assert whole.resid.equals(fit.resid)
+    assert bare.conf_int(0.1).equals(fit.conf_int(0.1))
+    assert (bare.llf, bare.scale) == pytest.approx((fit.llf, fit.scale), nan_ok=True)
+
+
+def test_a_loaded_fit_knows_the_rows_that_were_left_out():
+    data = DATA.assign(x2=DATA.x2.where(DATA.site != 5))
+    fit = survival(data, prob_weights="w", subset=DATA.site > 2).fit()
+    twin = reloaded(fit)
+    assert twin.get_robustcov_results("survey", **SURVEY["cov_kwds"]).bse.equals(
+        fit.model.fit(**SURVEY).bse
+    )
+    assert twin.predict_survival(DATA.head(), [15]).equals(fit.predict_survival(DATA.head(), [15]))
+
+
+def test_a_pickle_with_rows_works_nothing_out():
+    fit = md.mdvlm(f"y ~ {U}", DATA).fit()
+    pickle.dumps(fit)
+    assert not fit._coefficients.known_intervals
+    assert "for_effects" not in vars(fit._fit)
+
+
+def reachable(value, seen):
+    if id(value) in seen or isinstance(value, (type, ModuleType, FunctionType)):
+        return
+    seen[id(value)] = value
+    for part in [value.base] if isinstance(value, np.ndarray) else gc.get_referents(value):
+        reachable(part, seen)
+
+
+@pytest.mark.parametrize("make", [transformed_fit, lambda: survival().fit(**SURVEY)])
+def test_remove_data_leaves_no_rows_in_memory(make):
+    fit, found = make(), {}
+    fit.summary(), fit.get_influence(), fit.get_prediction()
+    fit.remove_data()
+    reachable(fit, found)
+    arrays = [value for value in found.values() if isinstance(value, np.ndarray)]
+    assert len(arrays) > 20
+    assert max(max(array.shape, default=0) for array in arrays) < 25  # the clusters, the fewest
+
+
+def test_the_users_own_function_needs_trust():
+    fit = md.mdvlm("y ~ real(own_half(x1))", DATA).fit()
+    fit.save(file := BytesIO())
+    with pytest.raises(ValueError, match=r"own_half.*trust=True") as refusal:
+        md.load(file.getvalue())
+    assert "damaged" not in str(refusal.value)
+    for twin in md.load(file.getvalue(), trust=True), pickle.loads(pickle.dumps(fit)):
+        assert twin.predict(DATA).equals(fit.predict(DATA))
 
 
 @pytest.mark.parametrize(
@@ -96,10 +170,14 @@ def test_every_kind_of_fit(make, remove_data):
         pd.MultiIndex.from_frame(DATA[["g", "site"]]),
         pd.date_range("2020-01-01", periods=300, tz="Asia/Seoul"),
         pd.period_range("2020-01", periods=300, freq="M"),
+        pd.date_range("2020-01-01", periods=300, tz=timezone(timedelta(hours=9), "KST")),
     ],
 )
 def test_row_labels_survive(index):
-    assert reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index.equals(index)
+    assert (
+        reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index.tolist()
+        == index.tolist()
+    )
 
 
 def test_remove_data_leaves_no_rows():
