@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -130,8 +130,13 @@ def is_turn(model: BoundModel, name: str, ref: Any) -> bool:
     return isinstance(ref, str) and ref == "turn" and ref not in levels
 
 
-def _turn(curve: Curve) -> tuple[float, float, Array]:
-    """The turn, 1 at a minimum or -1 at a maximum, and the other places where it might lie."""
+class _Turn(NamedTuple):
+    point: float
+    sign: float  # 1 at a minimum and -1 at a maximum
+    trials: Array  # the places where it might lie
+
+
+def _turn(curve: Curve) -> _Turn:
     turns = [turn for turn in curve.turns() if curve.low <= turn[0] <= curve.high]
     if not turns or only_extremes(curve.observed):
         raise DataError(
@@ -142,33 +147,47 @@ def _turn(curve: Curve) -> tuple[float, float, Array]:
     ends = [curve.low, *(place for place, _ in turns), curve.high]
     place = ends.index(point, 1)
     trials = np.append(np.linspace(ends[place - 1], ends[place + 1], _TRIAL_TURNS), point)
-    return point, 1.0 if kind == "minimum" else -1.0, trials
+    return _Turn(point, 1.0 if kind == "minimum" else -1.0, trials)
+
+
+def _limits_from_turn(
+    curve: Curve, values: Array, turn: _Turn, at: dict[str, Any], alpha: float
+) -> tuple[Array, Array]:
+    """The rise from the true turn is the greatest rise from any place near it. So it is never
+    negative, and its upper limit is the greatest of their upper limits."""
+    fit, link, (point, sign, trials) = curve.fit, curve.fit.model.link, turn
+    if link.ratio_name is None:
+        sign *= float(np.sign(link.slope(curve.eta(np.array([point])) + curve.row.offset))[0])
+    critical = covariance.critical_value(alpha, fit.for_effects.df_tests)
+    knots = np.clip(point + curve.observed.std() * np.array([-1, 0, 1]), trials.min(), trials.max())
+    own, rival = (
+        curve_estimates(fit, curve.name, x, point, at) for x in (np.append(values, knots), trials)
+    )
+    variances = own.errors[:, None] ** 2 + rival.errors**2
+    variances -= 2 * own.gradient.T @ own.along @ rival.gradient
+    rises = sign * (own.values[:, None] - rival.values)
+    far = np.fmax.reduce(rises + critical * np.sqrt(np.maximum(variances, 0)), axis=1)
+    # Data can seldom tell a rounded turn from a V, so beside it the limit rises as a V does.
+    far = np.fmax(far[:-3], np.interp(values, knots, far[-3:], np.nan, np.nan))
+    near = (sign * own.values - critical * own.errors)[:-3]
+    inside = (trials.min() <= values) & (values <= trials.max())
+    ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
+    return np.minimum(*ends), np.maximum(*ends)
 
 
 def _one_curve(
     fit: Fit, name: str, values: Any, ref: Any, at: dict[str, Any], alpha: float
 ) -> tuple[pd.DataFrame, Any]:
-    model, wide, limits = fit.model, fit.for_effects, None
-    if at_turn := is_turn(model, name, ref):
-        ref, sign, trials = _turn(Curve(fit, name, at))
-    found = curve_estimates(fit, name, values, ref, at)
-    if at_turn:
-        # The rise from the true turn is the greatest rise from any place, so its upper limit is
-        # the greatest upper limit, and it is never negative.
-        if model.link.ratio_name is None:
-            sign *= float(np.sign(model.link.slope(model.link.of_mean(np.array(0.5)))))
-        critical = covariance.critical_value(alpha, wide.df_tests)
-        rival = curve_estimates(fit, name, trials, ref, at)
-        variances = found.errors[:, None] ** 2 + rival.errors**2
-        variances -= 2 * found.gradient.T @ wide.cov @ rival.gradient
-        rises = sign * (found.values[:, None] - rival.values)
-        far = np.fmax.reduce(rises + critical * np.sqrt(np.maximum(variances, 0)), axis=1)
-        near = sign * found.values - critical * found.errors
-        inside = (trials.min() <= np.asarray(values)) & (np.asarray(values) <= trials.max())
-        ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
-        limits = np.minimum(*ends), np.maximum(*ends)
-    compared = ref is not None
-    table = tabulate(model, found.values, found.errors, wide.df_tests, alpha, compared, limits)
+    model, limits = fit.model, None
+    if is_turn(model, name, ref):
+        curve = Curve(fit, name, at)
+        turn = _turn(curve)
+        ref, found = turn.point, curve_estimates(fit, name, values, turn.point, at)
+        limits = _limits_from_turn(curve, np.asarray(values, dtype=float), turn, at, alpha)
+    else:
+        found = curve_estimates(fit, name, values, ref, at)
+    df, compared = fit.for_effects.df_tests, ref is not None
+    table = tabulate(model, found.values, found.errors, df, alpha, compared, limits)
     table.insert(0, name, values, allow_duplicates=True)
     return table, ref
 
