@@ -5,11 +5,13 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
+from validation.r import families
 from validation.r.answers import our_answer, read_committed
 from validation.r.cases import CASES
 from validation.r.compare import changes, differences, faults
 
 ANSWERS = read_committed()["cases"]
+FAMILY_ANSWERS = read_committed()["families"]
 
 
 @pytest.mark.parametrize("title", CASES)
@@ -17,6 +19,20 @@ def test_agrees_with_r(title):
     fit, theirs = CASES[title].fit(), ANSWERS[title]
     assert sorted(fit.params.index) == sorted(theirs["names"])
     assert faults(differences(our_answer(fit, theirs), theirs)) == []
+
+
+@pytest.mark.parametrize("title", families.CASES)
+def test_other_families_agree_with_r(title):
+    theirs = FAMILY_ANSWERS[title]
+    ours = families.our_answer(families.CASES[title], theirs)
+    assert faults(families.differences(ours, theirs)) == []
+
+
+def test_every_quantity_of_the_other_families_is_checked():
+    for right in FAMILY_ANSWERS.values():
+        for key in right.keys() - {"names", "errors"}:
+            wrong = right | {key: np.multiply(right[key], 1.0001)}
+            assert len(faults(families.differences(wrong, right))) == 1
 
 
 def test_r_converged_wherever_the_parameters_are_identified():

@@ -3,26 +3,28 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from validation.r.answers import COMMITTED, Answer, our_answer, read_committed, run_r
+from validation.r import families
+from validation.r.answers import COMMITTED, our_answer, read_committed, run_r
 from validation.r.cases import CASES
-from validation.r.compare import changes, differences, faults
+from validation.r.compare import Difference, changes, differences, faults
 from validation.r.page import Pairs, write_page
 
 
-def _disagreements(pairs: Pairs) -> Iterator[str]:
+def _disagreements(pairs: Pairs, measure: Callable[..., list[Difference]]) -> Iterator[str]:
     for title, pair in pairs.items():
-        yield from (f"{title}, against R: {fault}" for fault in faults(differences(*pair)))
+        yield from (f"{title}, against R: {fault}" for fault in faults(measure(*pair)))
 
 
-def _stale(fresh: dict[str, Answer]) -> Iterator[str]:
-    committed = read_committed()["cases"]
+def _stale(fresh: dict[str, Any], part: str, changed: Callable[..., list[str]]) -> Iterator[str]:
+    fresh, committed = fresh[part], read_committed()[part]
     if fresh.keys() != committed.keys():
         yield f"not in both R's run and {COMMITTED.name}: {sorted(fresh.keys() ^ committed.keys())}"
         return
     for title, answer in fresh.items():
-        for change in changes(answer, committed[title]):
+        for change in changed(answer, committed[title]):
             yield f"{title}, R against {COMMITTED.name}: {change}"
 
 
@@ -38,11 +40,24 @@ def main() -> int:
         title: (our_answer(CASES[title].fit(), theirs), theirs)
         for title, theirs in fresh["cases"].items()
     }
+    others = {
+        title: (families.our_answer(families.CASES[title], theirs), theirs)
+        for title, theirs in fresh["families"].items()
+    }
     if not check:
         COMMITTED.write_text(text)
-        write_page(pairs, fresh["versions"])
-    problems = [*_stale(fresh["cases"]), *_disagreements(pairs)]
-    print(*problems, f"{len(pairs)} fits compared with R, {len(problems)} problems", sep="\n")
+        write_page(pairs, others, fresh["versions"])
+    problems = [
+        *_stale(fresh, "cases", changes),
+        *_stale(fresh, "families", lambda *pair: faults(families.differences(*pair))),
+        *_disagreements(pairs, differences),
+        *_disagreements(others, families.differences),
+    ]
+    print(
+        *problems,
+        f"{len(pairs) + len(others)} fits compared with R, {len(problems)} problems",
+        sep="\n",
+    )
     return 1 if problems else 0
 
 

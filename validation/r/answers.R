@@ -51,7 +51,12 @@ curve <- function(table, ..., weighted = FALSE, profile = FALSE, vertex = NULL) 
 }
 
 answers <- list(
-  versions = list(R = format(getRversion()), sandwich = packageDescription("sandwich")$Version),
-  cases = source("cases.R")$value
+  versions = c(
+    list(R = format(getRversion())),
+    sapply(c("sandwich", "survival", "survey"), packageDescription, fields = "Version",
+           simplify = FALSE)
+  ),
+  cases = source("cases.R")$value,
+  families = source("families.R")$value
 )
 jsonlite::write_json(answers, arguments[2], auto_unbox = TRUE, digits = NA, pretty = TRUE)

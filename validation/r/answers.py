@@ -48,7 +48,7 @@ def read_committed() -> dict[str, Any]:
     return json.loads(COMMITTED.read_text())
 
 
-def _signs_like(params: pd.Series, theirs: Any) -> np.ndarray:
+def signs_like(params: pd.Series, theirs: Any) -> np.ndarray:
     """Negating an axis, and its correlations, changes nothing, and R has its own convention."""
     parts = params.index.str.split(".")
     axes = np.sign((params * theirs).groupby(parts.str[0]).sum()).filter(regex=r"^(real|imag)\d")
@@ -59,7 +59,7 @@ def _signs_like(params: pd.Series, theirs: Any) -> np.ndarray:
 def our_answer(fit: md.MDVLMResults, theirs: Answer) -> Answer:
     """Each quantity that ``theirs`` has, in R's order of parameters and R's count for AIC."""
     names = theirs["names"]
-    signs = _signs_like(fit.params[names], theirs.get("params", 0.0))
+    signs = signs_like(fit.params[names], theirs.get("params", 0.0))
     params = signs * fit.params[names].to_numpy()
     answer = {"ssr": fit.ssr, "params": params, "optim_params": params}
     if "llf" in theirs:

@@ -19,7 +19,7 @@ class Difference(NamedTuple):
     tolerance: float
 
 
-def _relative(found: Any, expected: Any, scale: Any = None) -> float:
+def relative(found: Any, expected: Any, scale: Any = None) -> float:
     return float(np.max(np.abs(np.subtract(found, expected) / (scale or expected))))
 
 
@@ -37,15 +37,15 @@ def _estimates(found: Answer, expected: Answer) -> Iterator[Difference]:
         if key in expected:
             # Some of an exact fit's parameters are 0, and have no relative error of their own.
             scale = np.abs(expected[key]).max() if "exact" in expected else None
-            size = _relative(found[key], expected[key], scale)
+            size = relative(found[key], expected[key], scale)
             yield Difference(f"Estimates, {label}", size, 1e-5)
 
 
 def _inference(found: Answer, expected: Answer) -> Iterator[Difference]:
     for key, label in (("llf", "Log-likelihood"), ("aic", "AIC"), ("bic", "BIC")):
-        yield Difference(label, _relative(found[key], expected[key]), 1e-7)
+        yield Difference(label, relative(found[key], expected[key]), 1e-7)
     for name in COVARIANCES:
-        size = _relative(found["errors"][name], expected["errors"][name])
+        size = relative(found["errors"][name], expected["errors"][name])
         yield Difference(f"Standard errors, {name}", size, 1e-4 if name == "Hessian" else 1e-5)
 
 
@@ -55,7 +55,7 @@ def _intervals(found: Answer, expected: Answer) -> Iterator[Difference]:
         yield Difference("Profile limits", size, 1e-4)
     if "turning_point" in expected:
         turn, their_turn = found["turning_point"], expected["turning_point"]
-        yield Difference("Turning point", _relative(turn["estimate"], their_turn["estimate"]), 1e-5)
+        yield Difference("Turning point", relative(turn["estimate"], their_turn["estimate"]), 1e-5)
         size = _share_of_width(turn["limits"], their_turn["limits"])
         yield Difference("Turning point's limits", size, 1e-4)
 

@@ -1,22 +1,24 @@
 """The generated part of ``docs/r.md``."""
 
+from collections.abc import Callable
 from itertools import chain
 
 import numpy as np
 
 from validation.pages import markdown, publish
+from validation.r import families
 from validation.r.answers import Answer
 from validation.r.cases import CASES
 from validation.r.compare import Difference, differences
 
-_SHOWN_IN_FULL = ("noisy example 2", "concrete, imaginary axis", "NHEFS, covariates")
+_SHOWN_IN_FULL = ("NHEFS, covariates",)
 
 Pairs = dict[str, tuple[Answer, Answer]]  # ours and R's, by case
 
 
-def _largest_differences(pairs: Pairs) -> str:
+def _largest_differences(pairs: Pairs, measure: Callable[..., list[Difference]]) -> str:
     by_quantity: dict[str, list[Difference]] = {}
-    for difference in chain.from_iterable(differences(*pair) for pair in pairs.values()):
+    for difference in chain.from_iterable(measure(*pair) for pair in pairs.values()):
         by_quantity.setdefault(difference.quantity, []).append(difference)
     rows = (
         (name, str(len(found)), f"{max(d.size for d in found):.1e}", f"{found[0].tolerance:.0e}")
@@ -76,13 +78,14 @@ def _turning_points(pairs: Pairs) -> str:
     return markdown(("Fit", "Variable", "mdstats", "R"), rows)
 
 
-def write_page(pairs: Pairs, versions: dict[str, str]) -> None:
+def write_page(pairs: Pairs, others: Pairs, versions: dict[str, str]) -> None:
     sections = {
-        "Largest differences": _largest_differences(pairs),
+        "GLMs, Cox models and surveys": _largest_differences(others, families.differences),
+        "Least squares": _largest_differences(pairs, differences),
         "Sums of squares": _sums_of_squares(pairs),
         **{f"Coefficients: {title}": _coefficients(*pairs[title]) for title in _SHOWN_IN_FULL},
         "Turning points, with 95% profile intervals": _turning_points(pairs),
     }
-    software = " and ".join(f"{name} {version}" for name, version in versions.items())
+    software = ", ".join(f"{name} {version}" for name, version in versions.items())
     tables = "".join(f"\n### {heading}\n\n{table}\n" for heading, table in sections.items())
     publish("r.md", "validation.r", f"Measured with {software}.\n{tables.rstrip()}")

@@ -44,6 +44,47 @@ def _nhefs() -> pd.DataFrame:
     return frame.assign(sex=frame["sex"].map({0: "male", 1: "female"}), weight=70 / frame["wt71"])
 
 
+def _curves(rows: int = 1500) -> pd.DataFrame:
+    """Outcomes of each family whose curves bend clearly enough for an interior optimum."""
+    random = np.random.RandomState(4)
+    x, z = random.uniform(0, 10, rows), random.normal(size=rows)
+    cup = np.sqrt(2 + (1.3 * (x - 4.5)) ** 2) + 0.3 * z
+    arch = np.sqrt(30 - (x - 5.2) ** 2) + 0.3 * z
+    times, ends = random.exponential(np.exp(3 - cup)), random.uniform(0, 4, rows)
+    outcomes = {
+        "event": 1 * (random.logistic(size=rows) < cup - 3.5),
+        "count": random.poisson(np.exp(5 - cup)),
+        "cost": random.gamma(8, np.exp(arch - 3) / 8),
+        "time": np.ceil(100 * np.minimum(times, ends)),
+        "status": 1 * (times <= ends),
+    }
+    return pd.DataFrame({"x": x, "z": z, **outcomes})
+
+
+def _esoph() -> pd.DataFrame:
+    frame = _public("datasets", "esoph", "agegp", "alcgp", "ncases", "ncontrols")
+    lowest = {"age": "agegp", "alcohol": "alcgp"}
+    return frame.assign(
+        **{k: frame[v].str.extract(r"(\d+)")[0].astype(int) for k, v in lowest.items()}
+    )
+
+
+def _lung() -> pd.DataFrame:
+    frame = _public("survival", "cancer", "time", "status", "age", "sex", "ph.ecog")
+    row = np.arange(len(frame))
+    invented = {"entry": frame["time"] * (row % 4) // 8, "weight": 1 + row % 5 / 3}
+    design = {"stratum": row % 6, "psu": row // 6 % 4, "domain": 1 * (frame["age"] > 45)}
+    return frame.assign(dead=frame["status"] - 1, ecog=frame["ph.ecog"], **invented, **design)
+
+
+def _nhanes() -> pd.DataFrame:
+    frame = md.datasets.nhanes().query("weight > 0")
+    used = frame[["depressed", "bad_days", "bmi", "sleep", "age"]]
+    domain = (frame["age"] >= 20) & used.notna().all(axis=1)
+    made = {"sleep2": frame["sleep"] ** 2, "male": 1 * (frame["sex"] == "male")}
+    return used.join(frame[["stratum", "psu", "weight"]]).assign(domain=1 * domain, **made)
+
+
 SOURCES: dict[str, Callable[[], pd.DataFrame]] = {
     "example1": md.datasets.example1,
     "example2": md.datasets.example2,
@@ -54,6 +95,12 @@ SOURCES: dict[str, Callable[[], pd.DataFrame]] = {
     "nhefs": _nhefs,
     "wages": partial(_public, "wooldridge", "wage1", "wage", "educ", "exper"),
     "cars": partial(_public, "ISLR", "Auto", "mpg", "horsepower"),
+    "deaths": partial(_public, "causaldata", "nhefs", "death", "age", "sex", "wt71"),
+    "claims": partial(_public, "MASS", "Insurance", "Claims", "Holders", "District"),
+    "esoph": _esoph,
+    "lung": _lung,
+    "nhanes": _nhanes,
+    "curves": _curves,
 }
 
 
