@@ -17,7 +17,7 @@ from matplotlib import pyplot
 
 import mdstats as md
 from mdstats.inference import bootstrap, effects, influence, shape, turning
-from mdstats.selection import axes
+from mdstats.selection_api import Selection
 
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -29,7 +29,7 @@ _RETURNED = [
     effects.Contrast,
     bootstrap.Bootstrap,
     influence.Influence,
-    axes.Selection,
+    Selection,
 ]
 
 

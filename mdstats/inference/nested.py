@@ -1,8 +1,8 @@
 """Likelihood-ratio and F tests of a smaller model within a fit.
 
 By default nothing is refitted. The difference in deviance is referred to chi-squared or F, with two
-corrections: Rao and Scott's for robust errors, and extra degrees of freedom for the parameters that
-the smaller model leaves undefined, since the fit searches over those.
+corrections: Rao and Scott's for robust errors, and extra degrees of freedom for the direction
+of an axis that the smaller model lacks.
 """
 
 from dataclasses import replace
@@ -17,6 +17,7 @@ from mdstats.blocks import one_thread
 from mdstats.errors import DataError
 from mdstats.families import Family, Gaussian
 from mdstats.fit import covariance
+from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit
 from mdstats.inference import rao_scott
 from mdstats.inference.bootstrap import check_count, run_batches
@@ -42,6 +43,7 @@ class _Null(NamedTuple):
 
     eta: Array  # less the fit's offset
     shift: Array  # its offset, less the fit's
+    fixed: Array  # the part of ``eta`` that a refit keeps, constraints included
     jacobian: Array
     specification: Specification
     columns: tuple[Array, ...]
@@ -52,40 +54,30 @@ def nested_test(
     fit: Fit, restricted: Any, kind: str, replicates: int | None, seed: Any, n_jobs: int | None
 ) -> NestedTest:
     full, small = entry("this fit", fit), entry("the restricted fit", restricted)
-    null, family = _null(small, full, check_comparable(full, small)), full.family
-    df = full.k - small.k
-    ratio, mean_square = _ratio(fit, family.deviance(null.eta))
+    null, df = _null(small, full, check_comparable(full, small)), full.k - small.k
+    ratio, gain = _ratio(fit, full.family.deviance(null.eta))
     _check_nested(fit, small, null, ratio)
-    ratio, mean_square = max(ratio, 0.0), max(mean_square, 0.0)
-    statistic = mean_square / df if kind == "F" else ratio
-    surveyed = rao_scott.design_based(fit.model, fit.errors)
-    absent = _absent_axes(fit, null)
+    ratio, gain = max(ratio, 0.0), max(gain, 0.0)
+    statistic = gain / df if kind == "F" else ratio
+    absent = _absent_axes(fit, null) if replicates is None else []
     errors = covariance.for_effects(fit.errors) if absent else fit.errors
-    count = df if replicates is not None else df + _searched(fit, absent)
+    # The fit searches over an absent axis's direction, so the parameters of that count twice.
+    count = df + sum(width - 1 for width in absent)
+    surveyed = rao_scott.design_based(fit.model, errors)
     if errors.robust and (surveyed or replicates != 0):
-        effects, df_denom = _reference(replace(fit, errors=errors), null, df)
-        scaled = mean_square * (fit.scale or 1.0)
-        pvalue = rao_scott.tail(
-            scaled, np.append(effects, [effects.mean()] * (count - df)), df_denom
-        )
+        effects, df_denom = _reference(fit, errors, null, df)
+        gain *= fit.scale
         if surveyed:
-            statistic = scaled / (effects.sum() if kind == "F" else effects.mean())
-        equivalent = special.chdtri(df, pvalue)
+            statistic = gain / (effects.sum() if kind == "F" else effects.mean())
+        effects = np.append(effects, np.full(count - df, effects.mean()))
+        pvalue = rao_scott.tail(gain, effects, df_denom)
+        gain = special.chdtri(df, pvalue)  # what it is worth under the family's own variance
+    elif kind == "F":
+        pvalue = special.fdtrc(count, fit.df_resid, gain / count)
     else:
-        equivalent = mean_square
-        f_tail = special.fdtrc(count, fit.df_resid, mean_square / count)
-        pvalue = f_tail if kind == "F" else special.chdtrc(count, ratio)
+        pvalue = special.chdtrc(count, ratio)
     if replicates:
-        check_count(replicates, "bootstrap")
-        wild = family.least_squares and family.counts is None and len(errors.groups) < 2
-        wild = wild and errors.kind not in ("HAC", "survey")
-        shared = fit.model.specification, fit.model.design.columns, family, null, fit.scale
-        shared_by_batches = (*shared, wild, errors.groups)
-        ratios = run_batches(
-            _null_ratios, shared_by_batches, replicates, _BATCH, seed, n_jobs, True
-        )
-        beyond = np.concatenate(ratios) >= (ratio if wild else equivalent) - _TIED
-        pvalue = (1 + beyond.sum()) / (1 + replicates)
+        pvalue = _bootstrap_pvalue(fit, null, ratio, gain, replicates, seed, n_jobs)
     return NestedTest(float(statistic), float(pvalue), float(df))
 
 
@@ -107,7 +99,9 @@ def _null(small: Entry, full: Entry, order: Array | slice) -> _Null:
     zero = np.zeros(len(small.eta))
     shift = small.family.with_offset(zero)[order] - full.family.with_offset(zero)
     ordered = tuple(np.ascontiguousarray(block[:, order]) for block in columns)
-    return _Null(small.eta[order] + shift, shift, jacobian[:, order], specification, ordered)
+    eta = small.eta[order] + shift
+    fixed = eta if small.fit is None else shift
+    return _Null(eta, shift, fixed, jacobian[:, order], specification, ordered)
 
 
 def _ratio(fit: Fit, deviance: float) -> tuple[float, float]:
@@ -158,51 +152,56 @@ def _absent_axes(fit: Fit, null: _Null) -> list[int]:
     ]
 
 
-def _searched(fit: Fit, absent: list[int]) -> int:
-    """An absent axis has no direction, and under a free level no vertex. Each counts twice."""
-    specification = fit.model.specification
-    has_level = fit.model.layout.covariates.intercept or specification.free_level
-    return sum(width - 1 + has_level for width in absent)
-
-
-def _reference(fit: Fit, null: _Null, df: int) -> tuple[Array, float]:
+def _reference(fit: Fit, errors: ErrorModel, null: _Null, df: int) -> tuple[Array, float]:
     """The design effects, and the degrees of freedom that they are estimated on."""
-    model, errors = fit.model, fit.errors
+    model = fit.model
     eta, jacobian = fit.for_effects.predictor.gradient(model.design.columns)
     df_denom = errors.finite_df(fit.df_resid)
     if rao_scott.design_based(model, errors) and not model.layout.axes:
         # As R's survey does it. Elsewhere the smaller model's residuals keep the size better.
-        df_denom = max(df_denom - fit.df_model, 1) if errors.groups else df_denom - 0
+        if errors.group_df and df_denom >= fit.solution.rank:
+            df_denom -= fit.solution.rank - 1
     else:
         eta = null.eta
     effects = rao_scott.design_effects(errors, model.family, eta, jacobian, null.jacobian, df)
     return effects, df_denom
 
 
+def _bootstrap_pvalue(
+    fit: Fit, null: _Null, ratio: float, gain: float, count: int, seed: Any, n_jobs: int | None
+) -> float:
+    """With wild residuals where those keep the errors' dependence, else by the family's own law."""
+    check_count(count, "bootstrap")
+    model, family, groups = fit.model, fit.model.family, fit.errors.groups
+    wild = family.least_squares and family.counts is None and len(groups) < 2
+    wild = wild and fit.errors.kind not in ("HAC", "survey")
+    clusters = (groups[0] if groups else np.arange(len(null.eta))) if wild else None
+    shared = (model.specification, model.design.columns), family, null, fit.scale, clusters
+    ratios = np.concatenate(run_batches(_null_ratios, shared, count, _BATCH, seed, n_jobs, True))
+    return float(1 + (ratios >= (ratio if wild else gain) - _TIED).sum()) / (1 + count)
+
+
 def _null_ratios(
-    specification: Specification,
-    columns: tuple[Array, ...],
+    model: tuple[Specification, tuple[Array, ...]],
     family: Family,
     null: _Null,
     dispersion: float,
-    wild: bool,
-    groups: tuple[Array, ...],
+    clusters: Array | None,
     rng: Generator,
     size: int,
 ) -> Array:
     """Refit both models to outcomes drawn from the smaller one."""
-    ratios, residuals = np.empty(size), family.residuals(null.eta)
-    clusters = groups[0] if groups else np.arange(len(residuals))
+    deviances, residuals = np.empty((2, size)), family.residuals(null.eta)
     for member in range(size):
-        if wild:
+        if clusters is None:
+            drawn = family.simulate(null.eta, dispersion, rng)
+        else:
             flipped = rng.integers(2, size=clusters.max() + 1)[clusters]
             drawn = replace(family, outcome=family.outcome - 2 * flipped * residuals)
-        else:
-            drawn = family.simulate(null.eta, dispersion, rng)
-        shifted = (
-            replace(drawn, offset=drawn.with_offset(null.shift)) if null.shift.any() else drawn
-        )
-        small = least_deviance(prepare(null.specification, null.columns, shifted))
-        full = least_deviance(prepare(specification, columns, drawn))
-        ratios[member] = family.nobs * np.log(small / full) if wild else (small - full) / dispersion
-    return ratios
+        shifted = replace(drawn, offset=drawn.with_offset(null.fixed))
+        problems = prepare(null.specification, null.columns, shifted), prepare(*model, drawn)
+        deviances[:, member] = [least_deviance(problem) for problem in problems]
+    small, full = deviances
+    return np.asarray(
+        (small - full) / dispersion if clusters is None else family.nobs * np.log(small / full)
+    )

@@ -4,6 +4,8 @@ Such a difference is then a weighted sum of chi-squares (Rao and Scott). The wei
 effects, are the robust variances along the directions tested, relative to the family's own.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import optimize, special
 
@@ -46,6 +48,7 @@ def design_effects(
     if not len(own):
         return np.full(count, family.dispersion(eta, family.nobs - len(held)))
     # As in a survey's variance, only the mean costs a degree of freedom.
+    errors = replace(errors, kind="HC1" if errors.kind == "HC0" else errors.kind, observed=False)
     basis, df = np.concatenate([own, held]) @ columns, family.nobs - 1
     cov = covariance.estimate(errors, family, eta, basis, df)[: len(own), : len(own)]
     effects = np.maximum(np.linalg.eigvalsh(cov), 0.0)

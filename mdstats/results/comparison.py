@@ -17,14 +17,17 @@ class ComparisonMethods(Estimates):
     ) -> nested.NestedTest:
         """The likelihood-ratio test of a nested model: statistic, p-value, degrees of freedom.
 
+        With robust errors or a survey design the p-value is Rao and Scott's, and under a survey
+        the statistic is divided by the mean design effect. If the smaller model lacks a whole axis,
+        the test is robust unless the fit names a ``cov_type``.
+
         Parameters
         ----------
         restricted : results
-            A smaller fit to the same rows, from mdstats or statsmodels.
+            A smaller fit to the same rows, with the same family and link, from mdstats or
+            statsmodels.
         bootstrap : int, optional
-            Replicates for a wild-bootstrap p-value, or 0 for the chi-squared one. By default it is
-            499 where chi-squared would not hold its size: with robust errors, or when the smaller
-            model lacks a whole axis of several columns.
+            Replicates for a bootstrap p-value, or 0 for the uncorrected chi-squared one.
         seed, n_jobs
             As in `bootstrap`.
         """
