@@ -160,7 +160,7 @@ class MDVLM(GenericLikelihoodModel):
                 "model.regressors in tests of uneven noise, fit.shape_test() or md.compare() in "
                 "place of RESET, and a DataFrame with the variables' names to predict"
             )
-        ones = np.ones((design.layout.covariates.intercept, len(design.endog)))
+        ones = np.ones((int(design.layout.covariates.intercept), len(design.endog)))
         return np.concatenate([ones, design.columns[-1]]).T
 
     @property
