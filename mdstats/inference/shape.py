@@ -1,25 +1,33 @@
-"""An honest verdict on shape, from two separate straight lines.
+"""A verdict on shape, from two separate straight lines.
 
 The model's curve turns somewhere whether or not the data do, so it cannot be its own witness.
 Whatever the split, a line fitted to one side of a monotone relation slopes the same way as the
 relation. A U is declared only when the two lines slope significantly in opposite directions.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import ErrorModel, check_alpha, two_sided
-from mdstats.fit.fitted import standard_errors
+from mdstats.fit import covariance
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference import regression
-from mdstats.inference.adjusters import adjusters
+from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
+from mdstats.inference.exposure import Exposure, group_rows, mean_direction
+from mdstats.inference.reference import read_at
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS, _SMALLEST_SHARE = 10, 8, 0.05
+_SPLIT_SHARES = [0.06, 0.12, 0.22, 0.35, 0.5, 0.65, 0.78, 0.88, 0.94]
+_PRICE_OF_SEARCH = 3.5  # divides alpha, for the choice among those splits; set by simulation
+_PULLED_IN = 0.01  # the share of the rows at each end that count as being at its quantile
+_ROUNDING = 1e-11  # of the predictor's size
 
 
 class Arm(NamedTuple):
@@ -46,6 +54,12 @@ class ShapeTest:
         Each side's ``nobs``, and its line's ``slope``, ``se`` and ``pvalue``.
     end_slopes : tuple of float
         The fitted curve's slopes at the least and greatest values. They are not evidence.
+    measure : str
+        What the slopes are changes in, such as the outcome or its log odds.
+    n_strays : float
+        Rows left out because a wide gap parts them from the rest, as it does a code such as 99.
+    obstacle : str
+        Why the lines could not be fitted, in which case their figures are NaN; otherwise empty.
     """
 
     variable: str
@@ -55,45 +69,103 @@ class ShapeTest:
     left: Arm
     right: Arm
     end_slopes: tuple[float, float]
+    measure: str
+    errors: str
+    alpha: float
+    n_strays: float
+    obstacle: str
 
     def __repr__(self) -> str:
         scale = "" if self.unit == self.variable else f" in {self.unit}"
         lines = [f"Shape of {self.variable}: {self.verdict} (two separate lines{scale})"]
+        if self.obstacle:
+            return f"{lines[0]}\n  The lines cannot be fitted: {self.obstacle}."
         for side, arm in (("<=", self.left), ("> ", self.right)):
             lines.append(
                 f"  {self.variable} {side} {self.split:.4g}: {arm.nobs:,.0f} rows, "
                 f"slope {arm.slope:.4g} (SE {arm.se:.3g}, p = {arm.pvalue:.3g})"
             )
-        first, last = self.end_slopes
-        return "\n".join([*lines, f"  end slopes of the fitted curve: {first:.4g} and {last:.4g}"])
+        lines += [
+            f"  Slopes: {self.measure} per unit of {self.unit}. Errors: {self.errors}.",
+            f"  Rule: a U or inverted U needs opposite slopes, each with p < "
+            f"{self.alpha / _PRICE_OF_SEARCH:.2g}, which allows",
+            f"  for the choice of split; a trend needs like slopes, each with p < {self.alpha:g}.",
+        ]
+        if self.n_strays:
+            lines.append(f"  Left out: {self.n_strays:,.0f} rows far from all other values.")
+        return "\n".join(lines)
 
 
 @one_thread()
-def shape_test(curve: Curve, turns: list[tuple[float, str]], alpha: float) -> ShapeTest:
-    check_alpha(alpha)
-    lines = _TwoLines(curve)
-    inside = [point for point, _ in turns if curve.low < point < curve.high]
-    split = lines.allowed(inside[0] if len(inside) == 1 else lines.parabola_vertex())
-    arms = lines.arms(split)
-    # The data chose the split, which favours a U, so that verdict is held to half the level.
-    shapes = {(-1, 1): "U", (1, -1): "inverted U"}
-    verdict = shapes.get(_directions(arms, alpha / 2), "inconclusive")
-    directions = _directions(arms, alpha)
-    if verdict == "inconclusive":
-        # A split near an end has little power to show a trend, which the halves show best.
-        middle = lines.allowed(lines.quantile(0.5))
-        halves = arms if middle == split else lines.arms(middle)
-        left, right = _directions(halves, alpha)
-        if directions[0] == directions[1] != 0:
-            verdict = "increasing" if directions[0] > 0 else "decreasing"
-        elif left == right != 0 and _agree(arms, left, alpha):
-            verdict, split, arms = "increasing" if left > 0 else "decreasing", middle, halves
-    return ShapeTest(curve.name, lines.unit, verdict, split, *arms, _end_slopes(curve))
+def shape_test(
+    fit: Fit,
+    var: str,
+    alpha: float = 0.05,
+    at: Mapping[str, Any] | None = None,
+    rows: Array | None = None,
+) -> ShapeTest:
+    """On the group that ``at`` names, unless ``rows`` are given."""
+    rows = group_rows(fit.model, read_at(fit.model, at)) if rows is None else rows
+    exposure = Exposure(Curve(fit, var, at), rows)
+    return two_lines(exposure, binned_curve(exposure), alpha)
 
 
-def _agree(arms: tuple[Arm, Arm], direction: int, alpha: float) -> bool:
-    """Whether neither arm slopes the other way, even by a one-sided test."""
-    return not any(direction * arm.slope < 0 and arm.pvalue < 2 * alpha for arm in arms)
+def binned_curve(exposure: Exposure) -> BinnedCurve | str:
+    """The data's own curve, or why they have none."""
+    name, groups = exposure.name, exposure.errors.groups
+    if len(exposure.spread.distinct) < 3:
+        return f"{name} has fewer than three values"
+    if exposure.model.family.n_events == 0:
+        return "the rows have no events"
+    if any(np.ptp(codes) == 0 for codes in groups):
+        return "the rows are all in one cluster"
+    if exposure.spread.total < len(exposure.adjusters.for_curves) + 5:
+        return "there are too few rows"
+    binned = BinnedCurve(exposure)
+    return binned if len(binned.root) > 1 else f"the other terms determine {name}"
+
+
+def two_lines(exposure: Exposure, binned: BinnedCurve | str, alpha: float) -> ShapeTest:
+    covariance.check_alpha(alpha)
+    verdict, split, obstacle = "inconclusive", np.nan, ""
+    arms = (Arm(0.0, np.nan, np.nan, np.nan),) * 2
+    if isinstance(binned, str):
+        obstacle = binned
+    else:
+        verdict, split, arms = _verdict(_TwoLines(binned), alpha)
+        split = float(exposure.in_own_units(np.array(split)))
+        if np.isnan([arm.pvalue for arm in arms]).any():
+            obstacle = f"one side has too few rows, clusters or values of {exposure.name}"
+    curve, model = exposure.curve, exposure.model
+    first, last = mean_direction(model) * curve.mean_slope(np.array([curve.low, curve.high]))[0]
+    return ShapeTest(
+        *(exposure.name, exposure.unit, verdict, split, *arms, (float(first), float(last))),
+        *(_measure(model), covariance.describe(exposure.robust_errors), alpha),
+        *(exposure.n_strays, obstacle),
+    )
+
+
+def _measure(model: BoundModel) -> str:
+    if ratio := model.link.ratio_name:
+        return f"log {ratio}"
+    link, outcome = model.family_kind.link, model.layout.outcome
+    return (
+        outcome if link == "identity" else f"{'-' * (mean_direction(model) < 0)}{link}({outcome})"
+    )
+
+
+def _verdict(lines: "_TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
+    opposed, alike = lines.best_splits()
+    arms = lines.arms(opposed)
+    turns = {(-1, 1): "U", (1, -1): "inverted U"}
+    if verdict := turns.get(_directions(arms, alpha / _PRICE_OF_SEARCH)):
+        return verdict, opposed, arms
+    parts = arms if alike == opposed else lines.arms(alike)
+    left, right = _directions(parts, alpha)
+    # A trend also needs that no arm slope the other way, even by a one-sided test.
+    if left == right != 0 and -left not in _directions(arms, 2 * alpha):
+        return "increasing" if left > 0 else "decreasing", alike, parts
+    return "inconclusive", opposed, arms
 
 
 def _directions(arms: tuple[Arm, Arm], alpha: float) -> tuple[int, int]:
@@ -101,89 +173,74 @@ def _directions(arms: tuple[Arm, Arm], alpha: float) -> tuple[int, int]:
     return left, right
 
 
-def _end_slopes(curve: Curve) -> tuple[float, float]:
-    first, last = curve.mean_slope(np.array([curve.low, curve.high]))[0]
-    return float(first), float(last)
-
-
-def _scale(curve: Curve) -> tuple[str, Array]:
-    """The model's own transform of the variable, such as its log, if it has one that only rises."""
-    design = curve.fit.model.design
-    own = [
-        (term.name, columns[term.start])
-        for block, columns in zip(design.layout.blocks, design.columns, strict=True)
-        for term in block.terms
-        if term.variables == (curve.name,) and block.columns[term.start : term.stop] == (term.name,)
-    ]
-    if own and not any(np.shares_memory(values, curve.observed) for _, values in own):
-        order = np.argsort(curve.observed)
-        if (np.sign(np.diff(own[0][1][order])) == np.sign(np.diff(curve.observed[order]))).all():
-            return own[0]
-    return curve.name, curve.observed
+def _lengths(columns: Array) -> Array:
+    return np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny)
 
 
 class _TwoLines:
-    def __init__(self, curve: Curve) -> None:
-        fit = curve.fit
-        self.model, self.values = fit.model, curve.observed
-        self.unit, self.scaled = _scale(curve)
-        # The lines need not fit, so their errors are never taken to have one variance.
-        dependent = fit.errors.kind in ("cluster", "HAC")
-        self.errors = replace(fit.errors, use_t=True) if dependent else ErrorModel("HC3")
-        self.others = adjusters(curve)
-        self.counts = np.ones(len(self.values)) if self.model.counts is None else self.model.counts
-        self.distinct, inverse = np.unique(self.values, return_inverse=True)
-        self.below = np.cumsum(np.bincount(inverse, self.counts))
+    def __init__(self, binned: BinnedCurve) -> None:
+        self.binned, self.exposure, self.spread = binned, binned.exposure, binned.exposure.spread
+        self.splits = self._usable_splits()
+        distinct, (low, high) = (
+            self.spread.distinct,
+            self.spread.quantiles([_PULLED_IN, 1 - _PULLED_IN]),
+        )
+        # However few its rows, each arm keeps two values.
+        self.limits = (
+            min(low, distinct[max(distinct.searchsorted(self.splits[0]) - 1, 0)]),
+            max(high, distinct[min(distinct.searchsorted(self.splits[-1]) + 2, len(distinct) - 1)]),
+        )
 
-    def quantile(self, share: float) -> float:
-        return float(self.distinct[self.below.searchsorted(share * self.below[-1])])
-
-    def allowed(self, split: float) -> float:
-        """The nearest split that leaves each arm enough rows, and two values, for a slope."""
-        total = self.below[-1]
+    def _usable_splits(self) -> Array:
+        """Those that leave each arm enough rows, and two values, for a slope."""
+        distinct, below, total = self.spread.distinct, self.spread.below, self.spread.total
         fewest = max(min(_FEWEST_ROWS, total // 3), _SMALLEST_SHARE * total)
-        usable = np.flatnonzero((self.below >= fewest) & (total - self.below >= fewest))
-        usable = usable[(usable >= 1) & (usable < len(self.distinct) - 2)]
-        for codes in self.errors.groups:
+        usable = distinct[1:-2][((below >= fewest) & (total - below >= fewest))[1:-2]]
+        for codes in self.exposure.errors.groups:
             # A line through two or three clusters fits them, and its errors come out near 0.
-            spans = pd.Series(self.values).groupby(codes).agg(["min", "max"])
+            spans = pd.Series(self.exposure.values).groupby(codes).agg(["min", "max"])
             needed = min(_FEWEST_CLUSTERS, len(spans) // 2) - 1
             first, last = np.sort(spans["min"])[needed], np.sort(spans["max"])[-1 - needed]
-            usable = usable[(self.distinct[usable] >= first) & (self.distinct[usable] < last)]
-        if not len(usable):
-            return self.quantile(0.5)
-        return float(np.clip(split, self.distinct[usable[0]], self.distinct[usable[-1]]))
+            usable = usable[(usable >= first) & (usable < last)]
+        if len(usable):
+            return np.asarray(usable)
+        return self.spread.quantiles([0.5]).clip(distinct[1], distinct[max(len(distinct) - 3, 1)])
 
-    def parabola_vertex(self) -> float:
-        scaled = (self.scaled - self.scaled.mean()) / (self.scaled.std() or 1.0)
-        result = self._regress(np.array([scaled, scaled * scaled]), self.others)
-        linear, square = result.combinations.T @ result.effect
-        vertex = -linear / (2 * square) if square else np.inf
-        if scaled.min() < vertex < scaled.max():
-            return float(self.values[scaled <= vertex].max())
-        return self.quantile(0.5)
+    def _columns(self, values: Array, split: float) -> Array:
+        """The two slopes, and the jump between the lines."""
+        below = values <= split
+        sides = np.array([below, ~below])
+        slopes = sides * (values.clip(*self.limits) - split)
+        # With three values the middle one must belong to both lines, so they are joined there.
+        return slopes if len(self.spread.distinct) == 3 else np.concatenate([slopes, sides[:1]])
+
+    def best_splits(self) -> tuple[float, float]:
+        """Where, on the bins, the weaker of two opposite slopes is strongest; and of like ones."""
+        splits = np.unique(self.spread.quantiles(_SPLIT_SHARES).clip(*self.splits[[0, -1]]))
+        likeness = []
+        for split in splits:
+            seen = self.binned.root @ self._columns(self.binned.positions, split).T
+            estimators = np.linalg.pinv(seen / _lengths(seen))[:2]
+            slopes = estimators @ self.binned.target / _lengths(estimators.T)
+            likeness.append(np.sign(slopes).prod() * np.abs(slopes).min())
+        return float(splits[np.argmin(likeness)]), float(splits[np.argmax(likeness)])
 
     def arms(self, split: float) -> tuple[Arm, Arm]:
-        # With three values the middle one must belong to both lines, so they are joined there.
-        joined = len(self.distinct) == 3
-        below = self.values <= (self.distinct[1] if joined else split)
-        sides = np.array([below, ~below])
-        others = self.others if joined else np.concatenate([self.others, sides[:1]])
-        result = self._regress(sides * (self.scaled - self.scaled[below].max()), others)
-        slopes = result.combinations.T @ result.effect
-        errors = standard_errors(
-            (result.combinations.T @ result.cov @ result.combinations).diagonal()
-        )
-        if len(slopes) > len(result.effect):
-            slopes = errors = np.full(2, np.nan)
+        exposure = self.exposure
+        columns = self._columns(exposure.values, split)
+        others = np.concatenate([exposure.adjusters.for_curves, columns[2:]])
+        result = regression.regress(exposure.model, exposure.robust_errors, columns[:2], others)
+        slopes = errors = np.full(2, np.nan)
+        if len(result.effect) == 2:
+            slopes = mean_direction(exposure.model) * result.combinations.T @ result.effect
+            cov = result.combinations.T @ result.cov @ result.combinations
+            errors = standard_errors(cov.diagonal())
         # A slope that is only rounding error is no evidence, even beside residuals of 0.
-        floor = 1e-11 * np.abs(self.model.design.endog).max() / (np.ptp(self.scaled) or 1.0)
-        pvalues = map(two_sided, slopes / np.maximum(errors, floor or np.nan), result.df)
+        floor = _ROUNDING * (np.abs(result.eta).max() or 1.0) / np.ptp(self.limits)
+        pvalues = map(covariance.two_sided, slopes / np.maximum(errors, floor), result.df)
+        below = exposure.counts @ (exposure.values <= split)
+        sizes = below, self.spread.total - below
         left, right = (
-            Arm(*map(float, row))
-            for row in zip(sides @ self.counts, slopes, errors, pvalues, strict=True)
+            Arm(*map(float, row)) for row in zip(sizes, slopes, errors, pvalues, strict=True)
         )
         return left, right
-
-    def _regress(self, tested: Array, others: Array) -> regression.Partial:
-        return regression.regress(self.model, self.errors, tested, others)

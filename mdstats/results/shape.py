@@ -2,31 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from mdstats.inference import (
-    shape,
-    turning,
-)
-from mdstats.inference.curve import Curve
+from mdstats.inference import group_turns, nonlinearity, shape, turning
 from mdstats.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    pass
 
 
 class ShapeMethods(Estimates):
     def turning_point(
-        self, var: str, at: Mapping[str, Any] | None = None, alpha: float = 0.05
-    ) -> turning.TurningPoint:
+        self,
+        var: str | Sequence[str],
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        *,
+        method: str | None = None,
+        by: str | None = None,
+    ) -> Any:
         """Where the curve in ``var`` turns, with an interval and the verdict of `shape_test`.
 
-        ``at`` sets other variables, as in ``{"sex": "F"}``; the rest are at their means.
+        Parameters
+        ----------
+        var : str or list of str
+            One variable gives a `TurningPoint`. Several give their joint summit or floor.
+        at : dict
+            Sets other variables, as in ``{"sex": "F"}``; the rest are averaged. A level names a
+            group, whose rows alone give the verdict and the default interval.
+        method : {None, "model"}
+            The default interval holds for any U or inverted U. "model" assumes the fitted form.
+        by : str
+            Gives `GroupTurns`: each group's turn, and tests that the curves and turns differ.
         """
-        return turning.turning_point(self._fit, var, at, alpha)
+        if not isinstance(var, str):
+            raise ValueError(f"var is {var!r}; name one variable")
+        if by is not None:
+            return group_turns.turning_points_by(self._fit, var, by, at, alpha, method)
+        return turning.turning_point(self._fit, var, at, alpha, method)
 
-    def shape_test(self, var: str, alpha: float = 0.05) -> shape.ShapeTest:
-        """Whether the data are U-shaped in ``var``, judged by two separate straight lines."""
-        curve = Curve(self._fit, var)
-        return shape.shape_test(curve, curve.turns(), alpha)
+    def shape_test(
+        self,
+        var: str,
+        alpha: float = 0.05,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: str | None = None,
+    ) -> Any:
+        """Whether the data are U-shaped in ``var``, judged by two separate straight lines.
+
+        Gives a `ShapeTest`. With ``at={"sex": "F"}`` it uses that group's rows, and with
+        ``by="sex"`` it gives a dict of one test a group.
+        """
+        if by is not None:
+            return group_turns.shape_tests_by(self._fit, var, by, alpha, at)
+        return shape.shape_test(self._fit, var, alpha, at)
+
+    def nonlinearity_test(self, var: str) -> nonlinearity.NonlinearityTest:
+        """The "P for non-linearity": a test that the predictor is a straight line in ``var``.
+
+        The line is tested against the model's own spline or polynomial if it has one and no axes,
+        and otherwise against a natural cubic spline with four knots.
+        """
+        return nonlinearity.nonlinearity_test(self._fit, var)

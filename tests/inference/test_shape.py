@@ -37,9 +37,12 @@ def test_verdicts(mean, verdict):
 
 
 def test_arms_are_two_separate_lines_adjusted_for_covariates():
-    data = simulate(lambda d: u_shape(d) + 0.3 * d.z)
+    data = simulate(lambda d: u_shape(d) + 2 * (d.z > d.z.median()))
+    data["z"] = data.z > data.z.median()
     shape = md.mdvlm("y ~ real(1) + real(x1) + z", data).fit().shape_test("x1")
     data["left"] = (data.x1 <= shape.split) * 1.0
+    data["x1"] = data.x1.clip(*np.quantile(data.x1, [0.01, 0.99], method="inverted_cdf"))
+    data["z"] *= 1.0
     lines = smf.ols("y ~ left + I(left * x1) + I((1 - left) * x1) + z", data).fit(cov_type="HC3")
     assert_allclose([shape.left.slope, shape.right.slope], lines.params.iloc[2:4])
     assert_allclose([shape.left.se, shape.right.se], lines.bse.iloc[2:4])

@@ -18,7 +18,7 @@ def vertex_statistic(fit, data, vertex):
 def test_interval_is_the_profile():
     data = simulate(u_shape, 80, noise=2)
     fit = md.mdvlm("y ~ real(1) + real(x1)", data).fit()
-    point = fit.turning_point("x1")
+    point = fit.turning_point("x1", method="model")
     assert (point.kind, point.inside) == ("minimum", True)
     assert point.estimate == pytest.approx(-fit.params.iloc[1] / fit.params.iloc[2])
     ends = [vertex_statistic(fit, data, end) for end in point.conf_int]
@@ -42,8 +42,11 @@ def test_in_the_variables_own_units_inside_a_transform():
     plain = md.mdvlm("y ~ real(1) + imag(x1)", data).fit().turning_point("x1")
     assert (logged.kind, logged.verdict) == ("maximum", "inverted U")
     assert_allclose(
-        np.log([logged.estimate, *logged.conf_int]), [plain.estimate, *plain.conf_int], 1e-5
+        np.log([logged.estimate, *logged.model_conf_int]),
+        [plain.estimate, *plain.model_conf_int],
+        1e-5,
     )
+    assert_allclose(np.log(logged.conf_int), plain.conf_int, atol=0.01)
 
 
 def test_at_sets_the_other_variables_on_the_axis():
@@ -60,14 +63,14 @@ def test_at_sets_the_other_variables_on_the_axis():
 def test_interval_follows_the_covariance_type():
     data = simulate(u_shape, 100).loc[lambda d: d.index.repeat(4)].reset_index()
     model = md.mdvlm("y ~ real(1) + real(x1)", data)
-    naive = model.fit().turning_point("x1")
+    naive = model.fit().turning_point("x1", method="model")
     clustered = model.fit(cov_type="cluster", cov_kwds={"groups": "index"}).turning_point("x1")
-    assert np.ptp(clustered.conf_int) / np.ptp(naive.conf_int) == pytest.approx(2, rel=0.2)
+    assert np.ptp(clustered.model_conf_int) / np.ptp(naive.conf_int) == pytest.approx(2, rel=0.2)
 
 
 def test_a_quadratic_gets_fiellers_interval():
     fit = md.ols("y ~ x1 + I(x1**2)", simulate(u_shape)).fit()
-    for end in fit.turning_point("x1").conf_int:
+    for end in fit.turning_point("x1", method="model").conf_int:
         assert fit.t_test([0, 1, 2 * end]).pvalue == pytest.approx(0.05, rel=1e-4)
 
 

@@ -1,0 +1,168 @@
+"""A turning point for each group, and whether the groups' curves and turns differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats._typing import Array
+from mdstats.blocks import one_thread
+from mdstats.fit.bound_model import BoundModel
+from mdstats.fit.covariance import critical_value
+from mdstats.fit.fitted import Fit
+from mdstats.inference.curve import Curve
+from mdstats.inference.exposure import group_rows
+from mdstats.inference.hypothesis import joint_pvalue
+from mdstats.inference.nadir import NadirProfile, accepted_range
+from mdstats.inference.nonlinearity import curves_differ_test
+from mdstats.inference.reference import check_curves_differ, read_at, subgroups
+from mdstats.inference.shape import ShapeTest, shape_test
+from mdstats.inference.turning import TurningPoint, turning_point
+
+_N_SHIFTS = 401
+_MOST_GROUPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class GroupTurns:
+    """The turning points of several groups, compared.
+
+    The tests and the differences' intervals assume only that each group's curve is a U or an
+    inverted U.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row a group: its ``estimate``, ``lower``, ``upper``, ``kind``, ``verdict`` and ``nobs``.
+    pvalue : float
+        For one turn common to all groups.
+    curves_pvalue : float
+        For one curve common to all groups, apart from its height.
+    differences : DataFrame
+        For each pair of groups, the fitted turn of ``group`` less that of ``reference``, with
+        ``lower``, ``upper`` and ``pvalue``. They are not adjusted for the number of pairs.
+    points : dict
+        Each group's `TurningPoint`.
+    """
+
+    variable: str
+    by: str
+    table: pd.DataFrame
+    pvalue: float
+    curves_pvalue: float
+    differences: pd.DataFrame
+    points: dict[Any, TurningPoint]
+    alpha: float
+    method: str | None
+
+    def __repr__(self) -> str:
+        def shown(frame: pd.DataFrame, index: bool) -> str:
+            text = frame.to_string(index=index, float_format="{:.5g}".format, na_rep="no turn")
+            return str(text)
+
+        assumed = "the fitted form" if self.method == "model" else "any U or inverted U"
+        level = f"{100 * (1 - self.alpha):g}% intervals"
+        curves = "too few rows" if np.isnan(self.curves_pvalue) else f"p = {self.curves_pvalue:.3g}"
+        lines = [
+            f"The data reject the form for {self.by} = {value} (p = {point.form_pvalue:.2g})."
+            for value, point in self.points.items()
+            if point.form_rejected
+        ]
+        lines += [
+            f"Turning points in {self.variable} by {self.by}, with {level} for {assumed}",
+            shown(self.table, True),
+            f"One common curve: {curves}",
+            f"One common turn: p = {self.pvalue:.3g}",
+            f"Differences between turns, with {level} for any U or inverted U",
+            shown(self.differences, False),
+        ]
+        if np.isinf(self.table[["lower", "upper"]].to_numpy()).any():
+            lines.append("inf: the interval reaches the end of the data, so there may be no turn.")
+        return "\n".join(lines)
+
+
+def _rows_by(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[Any, Array]:
+    if by in held:
+        raise ValueError(f"{by!r} makes the groups, so leave it out of at=")
+    within = group_rows(model, held)
+    rows = {value: np.intersect1d(own, within) for value, own in subgroups(model, by)}
+    rows = {value: own for value, own in rows.items() if len(own)}
+    if not 1 < len(rows) <= _MOST_GROUPS:
+        raise ValueError(f"{by!r} has {len(rows)} groups; compare 2 to {_MOST_GROUPS} at a time")
+    return rows
+
+
+def shape_tests_by(
+    fit: Fit, var: str, by: str, alpha: float, at: Mapping[str, Any] | None
+) -> dict[Any, ShapeTest]:
+    held = read_at(fit.model, at)
+    groups = _rows_by(fit.model, by, held).items()
+    return {value: shape_test(fit, var, alpha, held | {by: value}, rows) for value, rows in groups}
+
+
+@one_thread()
+def turning_points_by(
+    fit: Fit,
+    var: str,
+    by: str,
+    at: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+    method: str | None = None,
+) -> GroupTurns:
+    model, held, curve = fit.model, read_at(fit.model, at), Curve(fit, var, at)
+    rows = _rows_by(model, by, held)
+    check_curves_differ(model, var, by)
+    points = {
+        value: turning_point(fit, var, held | {by: value}, alpha, method, own)
+        for value, own in rows.items()
+    }
+    counts = np.ones(len(curve.observed)) if model.counts is None else model.counts
+    table = pd.DataFrame(
+        [
+            (p.estimate, *p.conf_int, p.kind, p.verdict, counts[rows[v]].sum())
+            for v, p in points.items()
+        ],
+        pd.Index(list(points), name=by),
+        ["estimate", "lower", "upper", "kind", "verdict", "nobs"],
+    )
+    differences = pd.DataFrame(
+        [(b, a, *_difference(points[b], points[a])) for a, b in combinations(points, 2)],
+        columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
+    )
+    common = _common_pvalue([point.profile for point in points.values() if point.profile])
+    curves = curves_differ_test(curve, list(rows.values())).pvalue
+    return GroupTurns(var, by, table, common, curves, differences, points, alpha, method)
+
+
+def _distance(profiles: list[NadirProfile], shifts: list[Any]) -> Array:
+    """How far the groups are, at best, from having turns at one place plus their ``shifts``."""
+    pairs = list(zip(profiles, np.broadcast_arrays(*shifts), strict=True))
+    places = np.concatenate([each.points - shift[..., None] for each, shift in pairs], axis=-1)
+    squares = sum(each.at(places + shift[..., None]) ** 2 for each, shift in pairs)
+    return np.sqrt(np.min(squares, axis=-1))
+
+
+def _common_pvalue(profiles: list[NadirProfile]) -> float:
+    """A group that does not turn tells against no place."""
+    if len(profiles) < 2:
+        return 1.0
+    statistic = float(_distance(profiles, [0.0] * len(profiles))) ** 2
+    return joint_pvalue(statistic, len(profiles) - 1, min(each.df for each in profiles))
+
+
+def _difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ...]:
+    estimate = group.estimate - reference.estimate
+    if group.profile is None or reference.profile is None:
+        return estimate, -np.inf, np.inf, 1.0
+    first, second = profiles = [group.profile, reference.profile]
+    widest = first.points[0] - second.points[-1], first.points[-1] - second.points[0]
+    near = (first.points[first.distances < 3, None] - second.points[second.distances < 3]).ravel()
+    shifts = np.union1d(
+        np.linspace(*widest, _N_SHIFTS), [0.0, *np.linspace(near.min(), near.max(), _N_SHIFTS)]
+    )
+    critical = critical_value(group.alpha, min(first.df, second.df))
+    ends = accepted_range(shifts, _distance(profiles, [shifts, 0.0]), critical)
+    return estimate, *ends, _common_pvalue(profiles)
