@@ -88,7 +88,7 @@ def test_the_table_is_true(row):
     [
         "anova_lm(line, fit).F",
         "het_breuschpagan(fit.resid, fit.model.exog)",
-        "reset_ramsey(fit).pvalue",
+        "reset_ramsey(fit, degree=2).fvalue",  # higher powers of a flat line are collinear
         "outlier_test(fit)",
     ],
 )
