@@ -55,7 +55,8 @@ def nested_test(
 ) -> NestedTest:
     full, small = entry("this fit", fit), entry("the restricted fit", restricted)
     null, df = _null(small, full, check_comparable(full, small)), full.k - small.k
-    ratio, gain = _ratio(fit, full.family.deviance(null.eta))
+    deviance = full.family.deviance(null.eta)
+    ratio, gain = _ratio(fit, deviance)
     _check_nested(fit, small, null, ratio)
     ratio, gain = max(ratio, 0.0), max(gain, 0.0)
     statistic = gain / df if kind == "F" else ratio
@@ -66,7 +67,7 @@ def nested_test(
     surveyed = rao_scott.design_based(fit.model, errors)
     if errors.robust and (surveyed or replicates != 0):
         effects, df_denom = _reference(fit, errors, null, df)
-        gain *= fit.scale
+        gain = max(deviance - fit.solution.deviance, 0.0)
         if surveyed:
             statistic = gain / (effects.sum() if kind == "F" else effects.mean())
         effects = np.append(effects, np.full(count - df, effects.mean()))

@@ -72,6 +72,12 @@ def test_the_direction_of_an_absent_axis_counts_twice():
     assert (test.df_diff, test.pvalue) == (3, pytest.approx(stats.chi2.sf(test.statistic, 4)))
 
 
+def test_an_exact_fit_rejects_a_model_without_its_axis():
+    data = md.datasets.example1()
+    exact = md.mdvlm("y ~ real(x1) + imag(x2)", data).fit()
+    assert exact.compare_lr_test(md.ols("y ~ x1", data).fit()).pvalue < 1e-6
+
+
 @pytest.mark.parametrize("statistic", [0.0, 1e-6, 0.5, 6.0, 20.0, 60.0])
 def test_equal_design_effects_give_the_f_distribution(statistic):
     expected = stats.f.sf(statistic / 6, 3, 20)
