@@ -15,8 +15,9 @@ from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit
+from mdstats.least_squares import orthonormal
 
-_DEPENDENT = 1e-9  # an eigenvalue of the information, where its diagonal is at most 1
+_NO_GAIN = 1e-9  # of the largest design effect
 _AT_MEAN = 1e-4  # a saddlepoint so near 0 that its formula loses its digits
 _INSIDE = 1 - 1e-12  # of the way to the poles of the cumulant function
 
@@ -35,16 +36,12 @@ def design_effects(
     """
     columns = np.concatenate([tested, others])
     information = family.information(eta, columns)
-    sizes = information.diagonal()
-    unit = np.diag(1 / np.sqrt(np.where(sizes > 0, sizes, np.inf)))
-
-    def orthonormal(combinations: Array) -> Array:
-        values, vectors = np.linalg.eigh(combinations @ information @ combinations.T)
-        kept = np.flatnonzero(values > _DEPENDENT)[::-1]
-        return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
-
-    own, held = orthonormal(unit[: len(tested)]), orthonormal(unit[len(tested) :])
-    own = orthonormal(own - own @ information @ held.T @ held)[:count]
+    own, held = (
+        orthonormal(part @ information @ part.T) @ part
+        for part in np.split(np.eye(len(columns)), [len(tested)])
+    )
+    own -= own @ information @ held.T @ held
+    own = (orthonormal(own @ information @ own.T, np.ones(len(own))) @ own)[::-1][:count]
     if not len(own):
         return np.full(count, family.dispersion(eta, family.nobs - len(held)))
     # As in a survey's variance, only the mean costs a degree of freedom.
@@ -71,8 +68,8 @@ def tail(statistic: float, effects: Array, df_denom: float) -> float:
 
     By Kuonen's saddlepoint approximation, and near the mean by Satterthwaite's.
     """
-    if statistic <= _DEPENDENT * effects.max() or not effects.any():
-        return float(statistic <= _DEPENDENT * effects.max())
+    if statistic <= _NO_GAIN * effects.max() or not effects.any():
+        return float(statistic <= _NO_GAIN * effects.max())
     weights = np.append(effects, -statistic / df_denom) / effects.max()
     repeats = np.append(np.ones(len(effects)), df_denom)
 

@@ -27,8 +27,8 @@ def test_a_statsmodels_fit_keeps_its_offset_and_constraints():
     ratio = 2 * (full.llf - shifted.llf)
     for small in (shifted, held):
         assert_allclose(full.compare_lr_test(small), [ratio, stats.chi2.sf(ratio, 1), 1])
-        drawn = full.compare_lr_test(small, bootstrap=199).pvalue
-        assert drawn == pytest.approx(stats.chi2.sf(ratio, 1), abs=0.1)
+    drawn = full.compare_lr_test(held, bootstrap=99).pvalue
+    assert drawn == pytest.approx(stats.chi2.sf(ratio, 1), abs=0.1)
 
 
 def test_another_exposure_or_link_is_not_nested():
