@@ -37,11 +37,13 @@ class TermTests(WaldTestResults):
 def term_tests(fit: Fit, skip_single: bool) -> TermTests:
     layout = fit.model.layout
     tests: dict[str, Joint] = {}
-    for index, axis in enumerate(layout.axes):
+    for axis in layout.axes:
         for term in axis.terms:
             tests[f"{axis.name}.{term.name}"] = test = _test(fit, _choose(fit, [term]))
         if axis.terms:
-            tests[axis.name] = test if len(axis.terms) == 1 else axis_test(fit, index)
+            tests[axis.name] = (
+                test if len(axis.terms) == 1 else _test(fit, _choose(fit, axis.terms))
+            )
     if layout.covariates.intercept:
         tests["Intercept"] = _wald(fit, np.array(fit.model.specification.outer_positions))
     for term in layout.covariates.terms:
@@ -120,11 +122,16 @@ def _positions(fit: Fit, chosen: Chosen) -> Array:
 
 
 def _test(fit: Fit, chosen: Chosen) -> Joint:
-    positions = _positions(fit, chosen)
-    robust_by_default = bool(fit.model.layout.axes) and not fit.errors.named
-    if robust_by_default or any(map(np.any, chosen[:-1])) or not fit.regular[positions].all():
-        return _score(fit, chosen)
-    return _wald(fit, positions)
+    positions, axes = _positions(fit, chosen), fit.model.layout.axes
+    robust_by_default = bool(axes) and not fit.errors.named
+    if fit.regular[positions].all() and not (robust_by_default or any(map(np.any, chosen[:-1]))):
+        return _wald(fit, positions)
+    if (test := _score(fit, chosen)).df or not axes:
+        return test
+    # Only the curve's form tells these columns from the rest, and that needs a curve to be there.
+    curve = _score(fit, [np.ones_like(mask) for mask in chosen[:-1]] + chosen[-1:])
+    test = _wald(fit.with_errors(covariance.for_effects(fit.errors)), positions)
+    return curve if curve.pvalue > test.pvalue else test
 
 
 def _wald(fit: Fit, positions: Array, use_f: bool | None = None) -> Joint:

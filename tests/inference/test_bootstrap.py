@@ -60,11 +60,91 @@ def test_a_replicate_is_the_fit_to_its_rows(formula, mean):
         assert 80 * np.log(own.model.ssr(row) / own.ssr) == pytest.approx(0, abs=0.01)
 
 
-def test_replicates_that_lose_a_level_are_counted():
+def test_a_replicate_that_loses_a_level_lacks_only_its_parameter():
     data = simulate(u_shape).assign(rare=lambda d: d.index < 2)
-    result = md.mdvlm("y ~ real(1) + real(x1) + rare", data).fit().bootstrap(400)
-    assert result.n_failed == pytest.approx(400 * np.exp(-2), rel=0.35)
-    assert len(result.params) + result.n_failed == 400
+    fit = md.mdvlm("y ~ real(1) + real(x1) + rare", data).fit()
+    result = fit.bootstrap(300)
+    *curve, rare = result.params.isna().sum()
+    assert (result.n_failed, curve) == (0, [0, 0, 0])
+    assert rare == pytest.approx(300 * np.exp(-2), rel=0.35)
+    assert f"absent from {rare} replicates" in str(result)
+    assert_allclose(result.bse[:3], fit.bse[:3], rtol=0.2)
+
+
+def test_losing_the_reference_level_blanks_its_contrasts():
+    data = simulate(u_shape).assign(g=lambda d: d.g.mask(d.index < 2, "0"))
+    missing = md.ols("y ~ g + x1", data).fit().bootstrap(100).params.isna().sum()
+    assert missing.x1 == 0 < missing.Intercept
+    assert (missing[:4] == missing.Intercept).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_clusters_with_their_own_effects(family):
+    data = simulate(lambda d: u_shape(d) + np.sin(d.site), noise=0.5)
+    data["y"] = (
+        data.y if family == "gaussian" else np.random.RandomState(0).poisson(np.exp(data.y / 4))
+    )
+    model = md.glm("y ~ 0 + real(1) + real(x1) + C(site)", data, family=family)
+    fit = model.fit(cov_type="cluster", cov_kwds={"groups": "site"})
+    result = fit.bootstrap(100)
+    assert result.n_failed == 0
+    assert_allclose(result.bse[:3], fit.bse[:3], rtol=0.3)
+    assert result.notes[result.bse.isna()].str.contains("one cluster").all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        md.glm("b ~ x1 + z", simulate(u_shape), family="probit"),
+        md.glm("w ~ x1", simulate(u_shape), family="poisson", exposure="z", prob_weights="x2"),
+        md.phreg("y ~ x2 + z", simulate(u_shape), status="b", strata="g"),
+    ],
+)
+def test_other_families(model):
+    fit = model.fit(cov_type="HC0")
+    assert_allclose(fit.bootstrap(400).bse, fit.bse, rtol=0.15)
+    with pytest.raises(ValueError, match="additive"):
+        fit.bootstrap(method="wild")
+
+
+def test_wild_replicates_keep_the_offset():
+    fit = md.glm("y ~ x1", simulate(lambda d: d.x1 + d.z), family="gaussian", offset="z").fit()
+    assert (abs(fit.bootstrap(200, "wild").params.mean() - fit.params) < 0.3 * fit.bse).all()
+
+
+def test_equal_generators_give_equal_replicates():
+    first, second = (np.random.Generator(np.random.PCG64(1).jumped()) for _ in range(2))
+    params = FIT.bootstrap(5, seed=first).params
+    assert params.equals(FIT.bootstrap(5, seed=second).params)
+    assert not params.equals(FIT.bootstrap(5, seed=first).params)
+
+
+# From Python 3.12, forking warns of the threads that any BLAS keeps.
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_multiprocessing_backend():
+    fit = md.glm("b ~ x1", simulate(u_shape, 60), family="probit").fit()
+    with parallel_config("multiprocessing"):
+        parallel = fit.bootstrap(300, n_jobs=2)
+    assert_allclose(parallel.params, fit.bootstrap(300).params)
+
+
+def test_many_failures_are_announced(monkeypatch):
+    def failing(*arguments):
+        params, diverging = refit_batch(*arguments)
+        params[::4] = np.nan
+        return params, diverging
+
+    monkeypatch.setattr("mdstats.inference.bootstrap.refit_batch", failing)
+    with pytest.warns(UserWarning, match="10 of 40"):
+        assert len(FIT.bootstrap(40, "wild").params) == 30
+
+
+def test_a_limit_is_shown_as_one():
+    fit = md.mdvlm("y ~ real(1) + real(x1)", simulate(arch, 80)).fit()
+    table = fit.bootstrap(10).summary_frame()
+    assert_allclose(table.coef, fit.params)
+    assert table["std err"].isna().any()
+    assert (table["std err"].isna() == (table.note != "")).all()
 
 
 def test_replicates_at_a_limit_make_an_interval_unbounded():

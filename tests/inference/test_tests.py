@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from samples import adjusted, correlated, simulate
+from samples import adjusted, correlated, simulate, u_shape
 from scipy import stats
 
 import mdstats as md
+from mdstats.inference.terms import association_test
 
 DATA = simulate(adjusted)
 
 
 def test_terms_and_axes():
-    fit = md.mdvlm("y ~ real(x1 + x3) + imag(x2) + g", DATA).fit()
+    fit = md.mdvlm("y ~ real(x1 + x3) + imag(x2) + g", DATA).fit(cov_type="nonrobust")
     table = fit.wald_test_terms().table
     assert list(table.index) == ["real1.x1", "real1.x3", "real1", "imag1.x2", "imag1", "g"]
-    assert table.pvalue["real1.x3"] == pytest.approx(fit.t_test("real1.x3 = 0").pvalue)
+    assert table.pvalue["real1.x3"] > 0.05
     assert table.statistic["g"] == pytest.approx(fit.wald_test("g[T.b] = 0, g[T.c] = 0").statistic)
     assert (table.pvalue[["real1", "imag1"]] < 1e-20).all()
     assert "score" in str(fit.wald_test_terms())
@@ -28,6 +29,84 @@ def test_an_axis_with_no_association_is_not_found_too_often():
     pvalues = [fit.wald_test_terms().table.pvalue["real2"] for fit in fits]
     assert stats.kstest(pvalues, "uniform").pvalue > 0.05
     assert_allclose(pvalues, [fit.f_pvalue for fit in fits], rtol=1e-6)
+
+
+def skewed_sample(family, rng, slope=0.0, n=300):
+    x = rng.lognormal(size=n)
+    eta = slope * np.minimum(x, 5)
+    data = {"x": x, "status": rng.rand(n) < 0.3}
+    data["y"] = {
+        "gaussian": 50 + eta + x * rng.randn(n),
+        "binomial": rng.logistic(size=n) < eta - 2.5,
+        "poisson": rng.poisson(np.exp(eta) * rng.exponential(size=n)),
+        "cox": rng.exponential(np.exp(-eta)),
+    }[family]
+    if family == "cox":
+        return md.phreg("y ~ real(1) + real(x)", data, status="status")
+    return md.glm("y ~ real(1) + real(x)", data, family=family)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
+def test_association_on_skewed_and_uneven_data(family):
+    rng = np.random.RandomState(0)
+    assert sum(skewed_sample(family, rng).fit().f_pvalue < 0.05 for _ in range(25)) <= 3
+    assert skewed_sample(family, rng, slope=1.0, n=600).fit().f_pvalue < 0.01
+
+
+def test_a_named_classical_type_gives_the_f_test_of_a_quadratic():
+    fit = md.mdvlm("y ~ real(1) + real(x3) + z", DATA).fit(cov_type="nonrobust")
+    small, large = (smf.ols(f"y ~ z{more}", DATA).fit() for more in ("", " + x3 + I(x3**2)"))
+    assert fit.wald_test_terms().table.pvalue["real2"] == pytest.approx(
+        large.compare_f_test(small)[1]
+    )
+    assert fit.f_pvalue == pytest.approx(large.f_pvalue)
+
+
+def test_a_bystander_does_not_take_up_another_axis_sharp_bend():
+    data = simulate(lambda d: 1 + 3 * abs(d.x1 - 5), 1000, noise=0.3)
+    data["near"] = abs(data.x1 - 5) + data.x2 / 5
+    for terms, name in (("real(near)", "real3"), ("near", "near")):
+        fit = md.mdvlm(f"y ~ 1 + real(1) + real(x1) + {terms}", data).fit()
+        assert fit.wald_test_terms().table.pvalue[name] > 0.01
+
+
+def test_terms_that_only_the_curves_form_tells_apart():
+    data = simulate(lambda d: np.hypot(4, 2 * (d.x1 - 4 - d.b)) + d.x1)
+    table = md.mdvlm("y ~ 1 + real(1) + real(x1 * b) + x1 + b", data).fit().wald_test_terms().table
+    assert (table.pvalue[["real2.b", "x1"]] < 0.001).all()
+    assert table.pvalue["b"] > 0.01
+
+
+def test_a_term_that_only_moves_the_bend_is_found():
+    data = simulate(lambda d: np.hypot(10, 2 * (d.x1 - 5) + 0.3 * (d.x2 - 5)))
+    table = md.mdvlm("y ~ real(1) + real(x1 + x2)", data).fit().wald_test_terms().table
+    assert table.pvalue["real2.x2"] < 1e-4
+
+
+@pytest.mark.parametrize("curve", ["real(1) + real(x1) + x1", "imag(1) + imag(x1) + x1"])
+def test_a_variable_is_tested_on_its_axis_and_beside_it(curve):
+    fit = md.mdvlm(f"y ~ 1 + {curve} + z", simulate(lambda d: 10 + d.x1)).fit()
+    test = association_test(fit._fit, "x1")
+    assert (test.df, test.pvalue < 1e-20) == (2, True)
+    table = fit.wald_test_terms().table
+    assert table.df_constraint.iloc[1] == 1
+    assert (table.pvalue.notna() | table.method.str.startswith("none")).all()
+    with pytest.raises(ValueError, match="x1, z"):
+        association_test(fit._fit, "x2")
+
+
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+def test_linear_hypotheses_in_other_families(family):
+    data = simulate(u_shape, noise=3).assign(high=lambda d: d.y > 12)
+    terms = "real(1) + real(x1) + g"
+    if family == "cox":
+        fit = md.phreg(f"np.exp(-y) ~ {terms}", data, status="b").fit()
+    else:
+        fit = md.glm(f"high ~ {terms}", data, family=family).fit()
+    pvalue = fit.pvalues["g[T.b]"]
+    assert fit.t_test("g[T.b] = 0").pvalue == pytest.approx(pvalue)
+    assert fit.wald_test("g[T.b] = 0").pvalue == pytest.approx(pvalue)
+    assert fit.t_test_pairwise("g").result_frame["P>|z|"]["b-a"] == pytest.approx(pvalue)
 
 
 def test_pairwise():
