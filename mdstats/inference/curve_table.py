@@ -206,7 +206,8 @@ def curve_table(
     model, held = fit.model, read_at(fit.model, at)
     if twice := held.keys() & {var, by}:
         raise ValueError(f"{twice.pop()!r} varies in this table, so leave it out of at=")
-    if np.ndim(ref):
+    is_number = var in model.encoder.variables and model.encoder.variables[var].levels is None
+    if np.ndim(ref) or (is_number and isinstance(ref, str) and ref != "turn"):
         raise ValueError(f'ref is {ref!r}; give one value of {var!r}, or "turn"')
     if by is None:
         table, ref = _one_curve(fit, var, read_values(model, var, values), ref, held, alpha)

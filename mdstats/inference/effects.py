@@ -180,8 +180,8 @@ def contrast(
 ) -> Contrast:
     model, wide, several = fit.model, fit.for_effects, bool(np.ndim(a))
     check_variable(model, name)
-    if np.ndim(b):
-        raise ValueError(f"b is {b!r}; give one value to compare with, and several as a")
+    if np.ndim(b) or not np.size(a):
+        raise ValueError("give one value or more as a, and one value to compare them with as b")
     values = [read_at(model, {name: value})[name] for value in [b, *(a if several else [a])]]
     if model.specification.free_level and ratio is False:
         raise ValueError("a Cox model has only hazard ratios; for risks use predict_survival()")

@@ -116,8 +116,7 @@ def beside(model: BoundModel, data: Any, index: pd.Index, given: Any, role: str)
     )
 
 
-def _offset(model: BoundModel, data: Any, index: pd.Index, given: dict[str, Any]) -> Array | float:
-    total: Array | float = 0.0
+def _add_offset(eta: Array, model: BoundModel, data: Any, index: pd.Index, **given: Any) -> None:
     for role, value in given.items():
         if value is not None and role == "exposure" and model.family_kind.link != "log":
             raise DataError("an exposure needs a log link; use offset=")
@@ -134,8 +133,7 @@ def _offset(model: BoundModel, data: Any, index: pd.Index, given: dict[str, Any]
             values = read_numbers(beside(model, data, index, value, role), role)
         if role == "exposure" and (values <= 0).any():
             raise DataError("an exposure must be positive; correct or drop those rows")
-        total = total + (np.log(values) if role == "exposure" else values)
-    return total
+        eta += np.log(values) if role == "exposure" else values
 
 
 def blank_unknown(means: Array, predictor: Predictor, columns: tuple[Array, ...]) -> None:
@@ -171,7 +169,7 @@ def means_at(
     eta = predictor.eta(encoded.columns)
     blank_unknown(eta, predictor, encoded.columns)
     eta = _in_place(eta, encoded)
-    eta += _offset(model, data, encoded.index, {"offset": offset, "exposure": exposure})
+    _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
     return eta if linear else model.link.mean(eta), encoded.index
 
 
@@ -192,7 +190,7 @@ def get_prediction(
     eta, variances = mean_and_variance(wide, encoded.columns)
     blank_unknown(eta, fit.predictor, encoded.columns)
     eta, variances = _in_place(eta, encoded), _in_place(variances, encoded)
-    eta += _offset(model, data, encoded.index, {"offset": offset, "exposure": exposure})
+    _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
     variances[np.isnan(eta) | (variances < 0)] = np.nan
     if not model.least_squares:
         if weights is not None:

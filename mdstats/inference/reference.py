@@ -1,5 +1,6 @@
 """The rows at which curves and effects are evaluated."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.design import quote
+from mdstats.design.column import Column
 from mdstats.design.layout import Block, Columns, Layout
 from mdstats.design.scope import suggestion
 from mdstats.errors import DataError
@@ -162,21 +164,36 @@ class AverageRow:
         """The combinations of levels that occur, by variable, and their shares of the rows."""
         layout = self._bound.layout
         involved = (_partners(layout.blocks, given) | under_root(layout)) - given
-        grouping = {
-            name: values
-            for name, values in self._observed.items()
-            if name in involved and (isinstance(values, pd.Categorical) or only_extremes(values))
-        }
-        if not grouping:
+        labels = {name: self._labels(name) for name in self._observed if name in involved}
+        if not any(labels.values()):
             return {}, np.ones(1)
         codes = np.zeros(len(self._bound.design.endog), dtype=np.intp)
-        for values in grouping.values():
-            own, labels = pd.factorize(values)
-            codes = pd.factorize(codes * len(labels) + own)[0]
+        for each in itertools.chain(*labels.values()):
+            own, distinct = pd.factorize(each)
+            codes = pd.factorize(codes * len(distinct) + own)[0]
         sizes = np.bincount(codes, self._bound.weights)
         example = np.empty(len(sizes), dtype=np.intp)
         example[codes] = np.arange(len(codes))
-        return {name: values[example] for name, values in grouping.items()}, sizes / sizes.sum()
+        levels = {
+            name: values[example]
+            if labels[name][0] is values
+            else pd.Series(values).groupby(codes).quantile(interpolation="lower").to_numpy()
+            for name, values in self._observed.items()
+            if labels.get(name)
+        }
+        return levels, sizes / sizes.sum()
+
+    def _labels(self, name: str) -> list[Any]:
+        """What a variable divides the rows by: itself, or factors such as ``I(bmi > 30)``."""
+        values, encoder = self._observed[name], self._bound.encoder
+        if isinstance(values, pd.Categorical) or only_extremes(values):
+            return [values]
+        column = {name: Column(encoder.variables[name].kind, values)}
+        return [
+            factor.evaluate(column, len(values))
+            for factor in encoder.factors.values()
+            if factor.levels and {ref.name for ref in factor.program.inputs} == {name}
+        ]
 
 
 def under_root(layout: Layout) -> set[str]:
@@ -211,7 +228,7 @@ def subgroups(model: BoundModel, by: str) -> list[Subgroup]:
 
 def check_curves_differ(model: BoundModel, name: str, by: str) -> None:
     """Refuse groups whose curves can differ only in height, and show a formula that frees them."""
-    layout = model.layout
+    layout, rule = model.layout, model.encoder.intercept_rule
     if by == name:
         raise ValueError(f"{name!r} is both the variable and by=; group by another variable")
     if by in _partners(layout.blocks, {name}) or {name, by} <= under_root(layout):
@@ -229,7 +246,8 @@ def check_curves_differ(model: BoundModel, name: str, by: str) -> None:
     ]
     outer = crossed(layout.covariates)
     outer += [group] * (not any(term.endswith(group) for term in outer))
-    start = ["1"] * (layout.covariates.intercept and bool(axes))
+    start = ["1"] * (layout.covariates.intercept and bool(axes) and rule == "written")
+    start += ["0"] * (not layout.covariates.intercept and rule == "usual")
     formula = f"{model.encoder.formula.split('~')[0].strip()} ~ {' + '.join(start + axes + outer)}"
     raise DataError(
         f"the formula gives every group of {by!r} one curve in {name}, apart from its height; "
