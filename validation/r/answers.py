@@ -73,6 +73,6 @@ def our_answer(fit: md.MDVLMResults, theirs: Answer) -> Answer:
             signs[:, None] * fit.conf_int(method="profile").loc[names].to_numpy()
         )
     if "turning_point" in theirs:
-        turn = fit.turning_point(theirs["turning_point"]["variable"])
+        turn = fit.turning_point(theirs["turning_point"]["variable"], method="model")
         answer["turning_point"] = {"estimate": turn.estimate, "limits": turn.conf_int}
     return answer
