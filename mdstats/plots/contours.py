@@ -7,6 +7,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.fit.fitted import Fit
+from mdstats.inference.curve_table import measure
 from mdstats.inference.reference import AverageRow, numeric_values
 from mdstats.plots import adjusted
 from mdstats.plots.canvas import figure_of, panels
@@ -23,15 +24,21 @@ _MOST_POINTS = 1200  # more would hide the surface
 
 def contour(fit: Fit, x: str, y: str, at: Mapping[str, Any] | None, ax: "Axes | None") -> "Figure":
     observed = numeric_values(fit.model, x), numeric_values(fit.model, y)
-    held = adjusted.held(fit, at, x, y)
+    held = adjusted.held(fit.model, at, x, y)
     across, up = np.meshgrid(_grid(x, observed[0]), _grid(y, observed[1]))
-    columns = AverageRow(fit.model, held).mean_columns({x: across.ravel(), y: up.ravel()})
-    means = adjusted.estimates(fit, columns)[0].reshape(across.shape)
-    undefined = np.isnan(fit.predictor.eta(columns)).reshape(across.shape)
+    row = AverageRow(fit.model, held)
+    cells = row.cells({x: across.ravel(), y: up.ravel()})
+    eta = (cells.mean(fit.predictor.eta(cells.columns)) + row.offset).reshape(across.shape)
+    # A hazard ratio spans so much that even steps of it would leave the plot one colour.
+    is_hazard = fit.model.specification.free_level
+    means = eta if is_hazard else fit.model.link.mean(eta)
+    undefined = np.isnan(means)
+    means[cells.mean(fit.predictor.undetermined(cells.columns)).reshape(across.shape) > 0] = np.nan
 
     (ax,) = panels(ax)
     others = bool(fit.model.encoder.variables.keys() - {x, y})
-    _draw_surface(ax, across, up, means, adjusted.outcome_label(fit, others, held))
+    label = adjusted.outcome_label(fit.model, measure(fit.model, False), others, held)
+    _draw_surface(ax, across, up, means, "log " * is_hazard + label)
     keys = [_draw_data(ax, *observed, fit.model.weights)]
     for blank, colour, label in (
         (undefined, "#cccccc", "undefined (f < 0)"),

@@ -5,25 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdstats._typing import Array
 from mdstats.errors import DataError
 from mdstats.fit.fitted import Fit
 from mdstats.inference.comparable import check_comparable, entry
-from mdstats.plots import adjusted, layers
-from mdstats.plots.canvas import figure_of, panels
-from mdstats.plots.rows import dot
-from mdstats.plots.text import add_legend, label_axes, label_levels
+from mdstats.plots import adjusted
+from mdstats.plots.curves import Picture, table_along, with_data
+from mdstats.report.gathering import round_percentiles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_ALPHA = 0.05  # of the binned estimates
 
 
 def plot_fits(
     fits: Mapping[str, Any],
     var: str,
     *,
+    ref: Any = None,
     at: Mapping[str, Any] | None = None,
+    points: bool = False,
+    bins: int | None = None,
+    xlim: tuple[float, float] | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
     """Draw several fits' curves in one variable over the data, with each AIC in the legend.
@@ -31,12 +35,14 @@ def plot_fits(
     Parameters
     ----------
     fits : dict
-        Results of mdstats by label, all of one outcome on the same rows. The points are the
-        first fit's partial residuals: the outcomes themselves, if it has no other variable.
+        Results of mdstats by label, all of one outcome on the same rows. The binned estimates or
+        points are adjusted by the first fit.
     var : str
         A variable of every fit.
     at : dict, optional
         Values of other variables, for the fits that have them; the rest are at their means.
+    ref, points, bins, xlim : optional
+        As in `plot`. Cox models are by default drawn against the median.
     ax : Axes, optional
 
     Returns
@@ -45,27 +51,25 @@ def plot_fits(
     """
     named = _read_fits(fits)
     label, first = next(iter(named.items()))
-    along, settings = adjusted.sweep(first, var), _settings(list(named.values()), var, at)
-    curves = [_curve(fit, along, held) for fit, held in zip(named.values(), settings, strict=True)]
-    whole = adjusted.groups(first, None, settings[0])
-
-    (ax,) = panels(ax)
-    places = layers.scattered(along, np.zeros(len(along.places)), 1)
-    row_keys = layers.draw_partial_residuals(
-        ax, first, places, adjusted.at_rows(first, along, whole)
+    model, along = first.model, adjusted.sweep(first.model, var, xlim, points)
+    if ref is None and model.specification.free_level:
+        # Each fit has an average row of its own, so their hazard ratios need a common reference.
+        ref = along.levels[0] if along.levels else float(round_percentiles(model, var)[2])
+    tables, groups = {}, []
+    for (name, fit), held in zip(
+        named.items(), _settings(list(named.values()), var, at), strict=True
+    ):
+        if along.levels is None and adjusted.sweep(fit.model, var).levels is not None:
+            raise DataError(f"{var!r} is a factor in a later fit only; put that fit first")
+        groups += adjusted.groups(model, None, held)
+        tables[name] = table_along(fit, along, groups[-1], ref, _ALPHA)
+    moved = adjusted.is_adjusted(model, var, groups[:1])
+    outcome = adjusted.outcome_label(model, tables[label].attrs["measure"], moved, at or {})
+    labels = [_with_aic(*pair) for pair in named.items()]
+    picture = Picture(
+        along, tables, labels, outcome, None, data_note=f", adjusted by {label}" * moved
     )
-    keys = [
-        (layers.draw_means(ax, along, means, index, len(named)), _with_aic(*pair))
-        for index, (pair, means) in enumerate(zip(named.items(), curves, strict=True))
-    ]
-    moved = adjusted.is_adjusted(first, along, whole)
-    if moved:
-        row_keys.insert(0, (dot(), f"data, adjusted by {label}"))
-    label_axes(ax, var, adjusted.outcome_label(first, moved, at or {}))
-    if along.levels is not None:
-        label_levels(ax, along.levels)
-    add_legend(ax, keys + row_keys)
-    return figure_of(ax)
+    return with_data(picture, first, groups[:1], bins, points, _ALPHA).draw(ax)
 
 
 def _read_fits(fits: Mapping[str, Any]) -> dict[str, Fit]:
@@ -78,8 +82,8 @@ def _read_fits(fits: Mapping[str, Any]) -> dict[str, Fit]:
                 "such as mdstats.ols(formula, data).fit()"
             )
     named = {str(label): results._fit for label, results in fits.items()}
-    if len({fit.model.layout.outcome for fit in named.values()}) > 1:
-        raise DataError("the fits have different outcomes, which cannot share an axis")
+    if len({(fit.model.layout.outcome, fit.model.family_kind.name) for fit in named.values()}) > 1:
+        raise DataError("the fits have different outcomes or families, which cannot share an axis")
     # AICs side by side invite a comparison, so it must be a fair one.
     entries = [entry(label, fit) for label, fit in named.items() if not np.isnan(fit.aic)]
     for other in entries[1:]:
@@ -90,19 +94,13 @@ def _read_fits(fits: Mapping[str, Any]) -> dict[str, Fit]:
 def _settings(fits: list[Fit], var: str, at: Mapping[str, Any] | None) -> list[dict[str, Any]]:
     """Each fit's part of ``at``. A name that no fit has is left in, to be refused."""
     if not isinstance(at, Mapping):
-        return [adjusted.held(fit, at, var) for fit in fits]
+        return [adjusted.held(fit.model, at, var) for fit in fits]
     known = {name for fit in fits for name in fit.model.encoder.variables}
     foreign = [known - fit.model.encoder.variables.keys() for fit in fits]
     return [
-        adjusted.held(fit, {name: at[name] for name in at if name not in lacks}, var)
+        adjusted.held(fit.model, {name: at[name] for name in at if name not in lacks}, var)
         for fit, lacks in zip(fits, foreign, strict=True)
     ]
-
-
-def _curve(fit: Fit, along: adjusted.Sweep, held: dict[str, Any]) -> Array:
-    if along.levels is None and adjusted.sweep(fit, along.name).levels is not None:
-        raise DataError(f"{along.name!r} is a factor in a later fit only; put that fit first")
-    return adjusted.on_grid(fit, along, held)[0]
 
 
 def _with_aic(label: str, fit: Fit) -> str:

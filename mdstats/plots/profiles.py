@@ -11,8 +11,9 @@ from mdstats.fit.fitted import Fit
 from mdstats.inference.correlation import profile_corr
 from mdstats.inference.profile import profile_curve
 from mdstats.plots.canvas import COLOURS, figure_of, line_style, panels
-from mdstats.plots.text import Key, add_legend, label_axes, percent, shown
+from mdstats.plots.text import Key, add_legend, label_axes
 from mdstats.predictor.edges import ESTIMATED
+from mdstats.report.formats import percent, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,26 +50,35 @@ def _draw_profile(ax: "Axes", table: pd.DataFrame, critical: float, alpha: float
 
 
 def correlation(fit: Fit, values: Sequence[float] | None, ax: "Axes | None") -> "Figure":
+    specification = fit.model.specification
+    # Three axes or more cannot all share a strongly negative correlation.
+    if values is None and len(specification.estimated_pairs) == 1:
+        values = (np.arange(-10, 11) / 10).tolist() if _estimates(fit)[0] < 0 else None
     table = profile_corr(fit, values).sort_index()
+    measure = "mean squared error" if fit.model.least_squares else "deviance"
     (ax,) = panels(ax)
-    (line,) = ax.plot(table.index, table.mse, marker="o", label="_profile", **line_style(0))
+    (line,) = ax.plot(table.index, table.iloc[:, 0], marker="o", label="_profile", **line_style(0))
     keys = [(line, "correlation fixed"), *_mark_estimate(ax, fit)]
     ax.ticklabel_format(axis="y", useOffset=False)
-    label_axes(ax, "correlation between axes", f"mean squared error of {fit.model.layout.outcome}")
+    label_axes(ax, "correlation between axes", f"{measure} of {fit.model.layout.outcome}")
     add_legend(ax, keys)
     return figure_of(ax)
 
 
+def _estimates(fit: Fit) -> np.ndarray:
+    return fit.solution.params[fit.model.specification.spans[-2]]
+
+
 def _mark_estimate(ax: "Axes", fit: Fit) -> list[Key]:
-    estimates = fit.solution.params[fit.model.specification.spans[-2]]
-    mse = fit.solution.deviance / fit.model.totals.nobs
+    estimates = _estimates(fit)
+    misfit = fit.solution.deviance / (fit.model.totals.nobs if fit.model.least_squares else 1)
     if len(estimates) > 1:
         # Separate correlations have no one place on an axis that holds them all equal.
-        line = ax.axhline(mse, label="_estimate", **line_style(1))
+        line = ax.axhline(misfit, label="_estimate", **line_style(1))
         return [(line, "each correlation estimated")]
     if not len(estimates):
         return []
     mark = fit.solution.marks[fit.model.specification.spans[-2].start]
     note = "" if mark == ESTIMATED else f" ({mark})"
-    (point,) = ax.plot(estimates, [mse], "D", color=COLOURS[1], markersize=7, label="_estimate")
+    (point,) = ax.plot(estimates, [misfit], "D", color=COLOURS[1], markersize=7, label="_estimate")
     return [(point, f"estimate: {shown(float(estimates[0]))}{note}")]

@@ -6,8 +6,11 @@ import numpy as np
 from scipy import special
 
 from mdstats._typing import Array
+from mdstats.families.cox import Cox
 from mdstats.fit.fitted import Fit
 from mdstats.inference.influence import Influence, influence, weighted_residuals
+from mdstats.inference.misfit import schoenfeld_residuals
+from mdstats.inference.reference import observed_values, only_extremes
 from mdstats.plots.canvas import COLOURS, figure_of, panels
 from mdstats.plots.rows import dot, draw_points, draw_rows, subset_note
 from mdstats.plots.text import Key, add_legend, label_axes
@@ -24,16 +27,24 @@ _STUDENTISED = "studentised residual"
 
 
 def diagnostics(fit: Fit, ax: Any) -> "Figure":
-    # An exact fit's residuals are rounding error, whose pattern means nothing.
-    residuals = weighted_residuals(fit) * (not fit.exact)
+    model = fit.model
     axes = panels(ax, 1 if ax is not None and np.size(ax) == 1 else 4)
-    _against_fitted(axes[0], fit, residuals)
-    if len(axes) > 1:
-        _draw_studentised(axes[1:], fit)
+    third = _deviance if model.family.separable else _schoenfeld
+    others = (_quantiles, _spread) if model.least_squares else (_binned_variable, third)
+    found = influence(fit) if len(axes) > 1 and fit.df_resid > 0 and not fit.exact else None
+    (_against_fitted if model.least_squares else _binned_fitted)(axes[0], fit)
+    for panel, draw in zip(axes[1:], [*others, _leverage], strict=False):
+        if found is None:
+            panel.text(0.5, 0.5, "no residual variation", ha="center", transform=panel.transAxes)
+            panel.set(xticks=[], yticks=[])
+        else:
+            draw(panel, fit, found)
     return figure_of(axes[0])
 
 
-def _against_fitted(ax: "Axes", fit: Fit, residuals: Array) -> None:
+def _against_fitted(ax: "Axes", fit: Fit) -> None:
+    # An exact fit's residuals are rounding error, whose pattern means nothing.
+    residuals = weighted_residuals(fit) * (not fit.exact)
     scaled = fit.model.weight_kind == "precision"
     label_axes(ax, _fitted_label(fit), "weighted residual" if scaled else "residual")
     ax.axhline(0, **_GUIDE)
@@ -41,7 +52,60 @@ def _against_fitted(ax: "Axes", fit: Fit, residuals: Array) -> None:
 
 
 def _fitted_label(fit: Fit) -> str:
+    if fit.model.specification.free_level:
+        return "fitted log hazard ratio"
     return f"fitted {fit.model.layout.outcome}"
+
+
+def _fitted(fit: Fit) -> Array:
+    return fit.eta if fit.model.specification.free_level else fit.fitted
+
+
+def _binned_fitted(ax: "Axes", fit: Fit) -> None:
+    _draw_binned_residuals(ax, fit, _fitted(fit), _fitted_label(fit))
+
+
+def _binned_variable(ax: "Axes", fit: Fit, found: Influence) -> None:
+    """Against the first variable that can curve, with the axes' own first."""
+    terms = (term for block in fit.model.layout.blocks for term in block.terms)
+    for name in (name for term in terms for name in term.variables):
+        values = observed_values(fit.model, name)
+        if isinstance(values, np.ndarray) and not only_extremes(values):
+            return _draw_binned_residuals(ax, fit, values, name)
+    return _draw_binned_residuals(ax, fit, np.arange(1.0, len(fit.eta) + 1), "row")
+
+
+def _draw_binned_residuals(ax: "Axes", fit: Fit, x: Array, name: str) -> None:
+    """Single residuals of an event or a small count fall in bands, and show nothing."""
+    family = fit.model.family
+    label_axes(ax, name, f"mean {'Pearson' if family.separable else 'martingale'} residual")
+    residuals = family.residuals(fit.eta, "pearson" if family.separable else "martingale")
+    _draw_binned(ax, x, residuals, _shares(fit), family.counts)
+
+
+def _draw_binned(ax: "Axes", x: Array, y: Array, weights: Array | None, counts: Any) -> None:
+    across, up, errors = _binned_means(x, y, weights, counts)
+    ax.axhline(0, **_GUIDE)
+    ax.vlines(across, up - 2 * errors, up + 2 * errors, COLOURS[0], linewidth=1, label="_limits")
+    (dots,) = ax.plot(across, up, "o", color=COLOURS[0], markersize=4, label="_bins")
+    add_legend(ax, [(dots, "bins, with two standard errors")])
+
+
+def _deviance(ax: "Axes", fit: Fit, found: Influence) -> None:
+    label_axes(ax, _fitted_label(fit), "deviance residual")
+    ax.axhline(0, **_GUIDE)
+    residuals = fit.model.family.residuals(fit.eta, "deviance")
+    add_legend(ax, draw_rows(ax, _fitted(fit), residuals, _shares(fit)))
+
+
+def _schoenfeld(ax: "Axes", fit: Fit, found: Influence) -> None:
+    family = fit.model.family
+    assert isinstance(family, Cox)
+    events, residuals = schoenfeld_residuals(family, fit.eta)
+    events, residuals = events[np.isfinite(residuals)], residuals[np.isfinite(residuals)]
+    label_axes(ax, fit.model.layout.outcome, "mean Schoenfeld residual\nof the log hazard ratio")
+    weights, counts = (w if w is None else w[events] for w in (family.weights, family.counts))
+    _draw_binned(ax, family.outcome[events], residuals, weights, counts)
 
 
 def _shares(fit: Fit) -> Array | None:
@@ -49,47 +113,52 @@ def _shares(fit: Fit) -> Array | None:
     return None if fit.model.weight_kind == "precision" else fit.model.weights
 
 
-def _draw_studentised(axes: list["Axes"], fit: Fit) -> None:
-    quantiles, spread, leverage = axes
-    label_axes(quantiles, "normal quantile", _STUDENTISED)
-    label_axes(spread, _fitted_label(fit), f"√|{_STUDENTISED}|")
-    label_axes(leverage, "leverage", _STUDENTISED)
-    if fit.exact or fit.df_resid <= 0:
-        for ax in axes:
-            ax.text(0.5, 0.5, "no residual variation", ha="center", transform=ax.transAxes)
-            ax.set(xticks=[], yticks=[])
-        return
-    found, shares = influence(fit), _shares(fit)
-    # A row with a leverage of 1 is fitted exactly, and has no studentised residual.
-    rows = np.flatnonzero(np.isfinite(found.resid_studentized_internal))
-    values, shares = (
-        found.resid_studentized_internal[rows],
-        None if shares is None else shares[rows],
-    )
-    _draw_quantiles(quantiles, values, shares)
-    add_legend(spread, _draw_with_trend(spread, fit.fitted[rows], np.sqrt(np.abs(values)), shares))
-    leverage.axhline(0, **_GUIDE)
-    leverage.ticklabel_format(axis="x", scilimits=(-3, 3))
-    leverage.locator_params(axis="x", nbins=5)
-    keys = draw_rows(leverage, found.hat_matrix_diag[rows], values, shares)
-    add_legend(leverage, [*keys, *_mark_influential(leverage, found, rows)])
+def _studentised(fit: Fit, found: Influence) -> tuple[Array, Array, Array | None]:
+    """A row with a leverage of 1 is fitted exactly, and has no studentised residual."""
+    rows, shares = np.flatnonzero(np.isfinite(found.resid_studentized_internal)), _shares(fit)
+    return rows, found.resid_studentized_internal[rows], None if shares is None else shares[rows]
+
+
+def _spread(ax: "Axes", fit: Fit, found: Influence) -> None:
+    rows, values, shares = _studentised(fit, found)
+    label_axes(ax, _fitted_label(fit), f"√|{_STUDENTISED}|")
+    add_legend(ax, _draw_with_trend(ax, fit.fitted[rows], np.sqrt(np.abs(values)), shares))
+
+
+def _leverage(ax: "Axes", fit: Fit, found: Influence) -> None:
+    rows, values, shares = _studentised(fit, found)
+    label_axes(ax, "leverage", _STUDENTISED)
+    ax.axhline(0, **_GUIDE)
+    ax.ticklabel_format(axis="x", scilimits=(-3, 3))
+    ax.locator_params(axis="x", nbins=5)
+    keys = draw_rows(ax, found.hat_matrix_diag[rows], values, shares)
+    add_legend(ax, [*keys, *_mark_influential(ax, found, rows)])
+
+
+def _binned_means(x: Array, y: Array, weights: Array | None, counts: Any = None) -> Array:
+    """Each bin's mean of ``x``, and of ``y`` with its standard error."""
+    count = int(np.clip(len(x) // _ROWS_PER_BIN, 3, _MOST_BINS))
+    bins = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
+    weights = np.ones(len(x)) if weights is None else weights
+    totals = np.bincount(bins, weights)
+    shares = weights / totals[bins]
+    across, up = np.bincount(bins, shares * x), np.bincount(bins, shares * y)
+    squares = (shares * (y - up[bins])) ** 2 / (1 if counts is None else counts)
+    return np.array([across, up, np.sqrt(np.bincount(bins, squares))])[:, totals > 0]
 
 
 def _draw_with_trend(ax: "Axes", x: Array, y: Array, weights: Array | None) -> list[Key]:
     keys = draw_rows(ax, x, y, weights)
-    count = min(len(x) // _ROWS_PER_BIN, _MOST_BINS)
-    if count < 3:
+    if len(x) < 3 * _ROWS_PER_BIN:
         return keys
-    bins = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
-    weights = np.ones(len(x)) if weights is None else weights
-    totals, across, up = (np.bincount(bins, weights * each) for each in (1, x, y))
-    used = totals > 0
-    means = across[used] / totals[used], up[used] / totals[used]
+    means = _binned_means(x, y, weights)[:2]
     (line,) = ax.plot(*means, "o-", color=COLOURS[1], markersize=3, label="_trend")
     return [(line, "binned mean"), *keys]
 
 
-def _draw_quantiles(ax: "Axes", values: Array, weights: Array | None) -> None:
+def _quantiles(ax: "Axes", fit: Fit, found: Influence) -> None:
+    _, values, weights = _studentised(fit, found)
+    label_axes(ax, "normal quantile", _STUDENTISED)
     if weights is None:
         ordered, weights = np.sort(values), np.ones(len(values))
     else:

@@ -63,7 +63,8 @@ def swatch(colour: str, **style: Any) -> Any:
 def dot(colour: str = GREY, **style: Any) -> Any:
     from matplotlib.lines import Line2D
 
-    return Line2D([], [], color=colour, marker="o", markersize=4, linestyle="", **style)
+    style = {"marker": "o", "markersize": 4, **style}
+    return Line2D([], [], color=colour, linestyle="", **style)
 
 
 def _draw_density(ax: "Axes", x: Array, y: Array, weights: Array | None) -> None:

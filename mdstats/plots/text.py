@@ -3,9 +3,13 @@
 import re
 import textwrap
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdstats._typing import Array
+from mdstats.report.formats import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,25 +51,12 @@ def _family_with(characters: frozenset[str], installed: tuple[tuple[str, str], .
     return []
 
 
-def shown(value: Any) -> str:
-    """A level as it is, and a number or a date without needless digits."""
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-
-
 def unquoted(term: str) -> str:
     """``Q("blood pressure")`` is how a formula spells a name, and not part of the name."""
     return re.sub(r"""\bQ\((["'])(.*?)\1\)""", r"\2", term)
 
 
-def percent(alpha: float) -> str:
-    return f"{100 * (1 - alpha):g}%"
-
-
-def wrapped(text: str, width: int = 44) -> str:
+def wrapped(text: str, width: int = 50) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
 
 
@@ -84,27 +75,40 @@ def label_levels(ax: "Axes", levels: list[Any]) -> None:
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 
-def add_legend(ax: "Axes", keys: list[Key]) -> None:
-    """Put a legend in a strip kept clear above the data, so that it hides none of them."""
+def add_legend(ax: "Axes", keys: list[Key], skyline: Array | None = None) -> None:
+    """Put a legend at the top, raising the frame as little as keeps it clear of the data.
+
+    ``skyline`` has the places and heights to stay above; by default the data fill their bounds.
+    """
     if not keys:
         return
-    for columns in range(min(len(keys), 4), 0, -1):
-        box = _legend(ax, keys, columns).get_window_extent()
-        if box.width <= ax.bbox.width:
+    scale, (left, right) = ax.yaxis.get_transform(), ax.get_xlim()
+    bottom, top = scale.transform(np.array(ax.get_ylim()))
+    if skyline is None:
+        skyline = np.array([np.linspace(left, right), np.full(50, ax.dataLim.y1)])
+    across, heights = (skyline[0] - left) / (right - left), scale.transform(skyline[1]) - bottom
+    choices: list[tuple[float, int, int, str]] = []
+    for columns in range(1, min(len(keys), 4) + 1):
+        box = _legend(ax, keys, columns, "upper left").get_window_extent()
+        width, share = box.width / ax.bbox.width, min(box.height / ax.bbox.height + 0.04, 0.8)
+        if width > 1 and choices:
             break
-    share = min(box.height / ax.bbox.height + 0.04, 0.8)
-    bottom, top = ax.get_ylim()
-    needed = bottom + (ax.dataLim.y1 - bottom) / (1 - share)
+        for side, start in (("left", 0), ("center", (1 - width) / 2), ("right", 1 - width)):
+            under = heights[np.abs(across - start - width / 2) < width / 2 + 0.02]
+            needed = bottom + np.fmax.reduce(under, initial=0.0) / (1 - share)
+            choices.append((max(needed, top), len(choices), columns, side))
+    needed, _, columns, side = min(choices)
+    _legend(ax, keys, columns, f"upper {side}")
     if bottom < top < needed:
-        ax.set_ylim(bottom, needed, auto=None)
+        ax.set_ylim(*scale.inverted().transform(np.array([bottom, needed])), auto=None)
 
 
-def _legend(ax: "Axes", keys: list[Key], columns: int) -> "Legend":
+def _legend(ax: "Axes", keys: list[Key], columns: int, side: Any) -> "Legend":
     # The labels are set afterwards, as matplotlib may drop one that starts with an underscore.
     legend = ax.legend(
         [artist for artist, _ in keys],
         ["label"] * len(keys),
-        loc="upper left",
+        loc=side,
         ncols=columns,
         frameon=False,
         fontsize="small",

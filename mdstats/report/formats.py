@@ -3,7 +3,8 @@
 import html
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 from statsmodels.iolib.table import SimpleTable
@@ -34,6 +35,19 @@ def number(value: float, style: str | None = None) -> str:
         return "--"
     plain = value == 0 or 0.01 <= abs(value) < 1e5
     return format(value, style or (".4f" if plain else ".4g"))
+
+
+def shown(value: Any) -> str:
+    """A level as it is, and a number or a date without needless digits."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def percent(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"
 
 
 def joined(names: Iterable[str]) -> str:

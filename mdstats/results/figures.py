@@ -18,27 +18,40 @@ class FiguresMethods(Estimates):
         self,
         var: str,
         *,
+        ref: Any = None,
         by: str | None = None,
         at: Mapping[str, Any] | None = None,
+        points: bool = False,
         residuals: bool = False,
+        bins: int | None = None,
+        xlim: tuple[float, float] | None = None,
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Figure:
-        """Draw the adjusted curve in ``var`` with its band, the data and the turning point.
+        """Draw `curve` with its band and turn, binned estimates, and the variable's distribution.
 
         Parameters
         ----------
         var : str
+        ref : value or "turn", optional
+            Draw differences or ratios against this value, in place of means.
         by : str, optional
             A variable to draw one curve per group of.
         at : dict, optional
-            Values of other variables; the rest are at their means.
+            Values of other variables; the rest are averaged.
+        points : bool
+            Whether to draw every row, as a partial residual, in place of the bins.
         residuals : bool
-            Whether to join each point to the curve.
+            Whether to draw every row and join it to the curve.
+        bins : int, optional
+            How many binned estimates each curve gets; 0 for none.
+        xlim : pair of float, optional
+            The range to draw. By default it leaves out a few rows that lie far from the rest.
         alpha : float
         ax : Axes, optional
         """
-        return plots.curve(self._fit, var, by, at, residuals, alpha, ax)
+        picture = plots.curve(self._fit, var, ref, by, at, points, residuals, bins, xlim, alpha)
+        return picture.draw(ax)
 
     def plot_contour(
         self, x: str, y: str, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
@@ -47,7 +60,7 @@ class FiguresMethods(Estimates):
         return plots.contour(self._fit, x, y, at, ax)
 
     def plot_diagnostics(self, ax: Any = None) -> Figure:
-        """Draw four residual plots, on four ``ax`` if given; a single one gets the first plot."""
+        """Draw four residual plots that suit the family, on four ``ax``, or the first on one."""
         return plots.diagnostics(self._fit, ax)
 
     def plot_profile(

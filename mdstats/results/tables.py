@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from mdstats.inference.limit_curve import curve_params, limit_curve
-from mdstats.report import coefficient_tables, equation, summary
+from mdstats.report import coefficient_tables, equation, gathering, summary
+from mdstats.report.findings import Report
 from mdstats.report.summary import Summary, Summary2
 from mdstats.results.estimates import Estimates
 
@@ -79,6 +81,36 @@ class TablesMethods(Estimates):
         """The own parameters of the line, V, parabola or other limit that the fit ended as, with
         errors and 95% intervals. It has no rows if ``params`` describe the curve."""
         return self.summary_frame(which="curve")
+
+    def report(
+        self,
+        var: str,
+        ref: Any = None,
+        values: Any = None,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        *,
+        rivals: bool = True,
+    ) -> Report:
+        """What a results paragraph needs on one variable: tests, the turn, a table and the rivals.
+
+        Parameters
+        ----------
+        var : str
+        ref : value or "turn", optional
+            What the table compares with; by default the median, rounded.
+        values : list, optional
+            By default the reference and the 5th, 25th, 50th, 75th and 95th percentiles, rounded.
+        by : str, optional
+            Gives each group's results, and tests that their curves and turns differ.
+        at : dict, optional
+            Values of other variables; the rest are averaged.
+        alpha : float
+        rivals : bool
+            Whether to fit and rank the other curves, which takes most of the time.
+        """
+        return gathering.report(self._fit, var, ref, values, by, at, alpha, rivals)
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()

@@ -37,6 +37,35 @@ def frame():
 
 
 @pytest.fixture(scope="session")
+def cohort():
+    """A U in a skewed exposure, for events, counts and times."""
+    rng = np.random.default_rng(3)
+    x, group = rng.lognormal(3.2, 0.2, 1500), rng.choice(["a", "b"], 1500)
+    eta, years = np.hypot(0.5, 0.2 * (x - 26)) - 1.5, rng.uniform(1, 3, 1500)
+    columns = {
+        "x": x,
+        "g": group,
+        "dose": rng.integers(0, 5, 1500),
+        "years": years,
+        "dead": 1 * (rng.logistic(size=1500) < eta),
+        "count": rng.poisson(years * np.exp(eta)),
+        "time": rng.exponential(np.exp(-eta)),
+        "seen": 1 * (rng.random(1500) < 0.7),
+    }
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture(scope="session")
+def by_family(cohort):
+    curve = "real(1) + real(x) + g"
+    return {
+        "odds": md.glm(f"dead ~ {curve}", cohort, family="binomial").fit(),
+        "rate": md.glm(f"count ~ {curve}", cohort, family="poisson", exposure="years").fit(),
+        "hazard": md.phreg(f"time ~ {curve}", cohort, status="seen").fit(),
+    }
+
+
+@pytest.fixture(scope="session")
 def hill(frame):
     return md.mdvlm("hill ~ real(1) + imag(x)", frame).fit()
 

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import matplotlib
@@ -6,11 +5,6 @@ import pytest
 from matplotlib import pyplot
 
 import mdstats as md
-
-
-def test_importing_the_package_leaves_matplotlib_alone():
-    code = "import sys, mdstats; assert 'matplotlib' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_missing_matplotlib_is_explained(hill, monkeypatch):

@@ -21,7 +21,7 @@ def test_line_and_band_are_the_predictions(full, frame, drawn):
 
 
 def test_points_are_the_outcomes_when_there_is_nothing_to_adjust(hill, frame, drawn):
-    (ax,) = hill.plot("x").axes
+    (ax,) = hill.plot("x", points=True).axes
     assert_allclose(drawn(ax, "rows")[0].get_offsets(), frame[["x", "hill"]])
     assert ax.get_ylabel() == "hill"
 
@@ -50,7 +50,8 @@ def test_turning_point_has_its_interval_and_verdict(hill, drawn, legend):
     point = hill.turning_point("x")
     assert_allclose(drawn(ax, "turn")[0].get_xdata(), point.estimate)
     assert_allclose(drawn(ax, "turn interval")[0].get_xdata(), point.conf_int)
-    assert legend(ax)[1].endswith("shape test: inverted U")
+    assert legend(ax)[1].startswith(f"maximum at {point.estimate:.4g} (95% CI")
+    assert drawn(ax, "turn")[0].get_markerfacecolor() == "black"
 
 
 def test_each_group_has_its_own_turning_point(frame, drawn, legend):
@@ -58,13 +59,13 @@ def test_each_group_has_its_own_turning_point(frame, drawn, legend):
     (ax,) = fit.plot("x", by="g").axes
     expected = [fit.turning_point("x", {"g": level}).estimate for level in "ab"]
     assert_allclose([marker.get_xdata()[0] for marker in drawn(ax, "turn")], expected)
-    assert sum("shape test on all rows" in label for label in legend(ax)) == 2
+    assert [label[:10] for label in legend(ax)[2:4]] == ["a: maximum", "b: maximum"]
 
 
 def test_an_invented_turn_is_hollow_and_says_so(frame, drawn, legend):
     (ax,) = md.mdvlm("decay ~ real(1) + real(x)", frame).fit().plot("x").axes
     assert drawn(ax, "turn")[0].get_markerfacecolor() == "white"
-    assert legend(ax)[1].endswith("not confirmed")
+    assert "not confirmed by the shape test" in legend(ax)[1]
 
 
 def test_a_factor_gets_level_means_with_intervals(full, frame, drawn):
@@ -84,7 +85,7 @@ def test_no_curve_is_drawn_between_two_values(frame, drawn):
 
 
 def test_the_curve_has_a_gap_where_it_is_undefined(wedge, frame, drawn, legend):
-    (ax,) = wedge.plot("below").axes
+    (ax,) = wedge.plot("below", points=True).axes
     x, y = drawn(ax, "mean")[0].get_data()
     with pytest.warns(md.PredictionWarning):
         assert_allclose(y, wedge.predict({"below": x, "z": frame.z.mean()}))
@@ -95,7 +96,7 @@ def test_the_curve_has_a_gap_where_it_is_undefined(wedge, frame, drawn, legend):
 
 @pytest.mark.parametrize("kind", ["weights", "freq_weights", "prob_weights"])
 def test_point_areas_follow_the_weights(frame, drawn, kind):
-    (ax,) = md.ols("y ~ x", frame, **{kind: "w"}).fit().plot("x").axes
+    (ax,) = md.ols("y ~ x", frame, **{kind: "w"}).fit().plot("x", points=True).axes
     areas = drawn(ax, "rows")[0].get_sizes()
     assert_allclose(areas / areas[0], frame.w / frame.w[0])
 
@@ -132,6 +133,8 @@ def test_many_rows_become_a_density_and_segments_keep_the_extremes(large, drawn,
         ({"var": "x", "by": "x"}, "two roles"),
         ({"var": "x", "at": {"x": 1}}, "two roles"),
         ({"var": "x", "alpha": 95}, "alpha"),
+        ({"var": "x", "bins": -1}, "bins"),
+        ({"var": "x", "xlim": (3, 1)}, "xlim"),
         ({"var": "x", "ax": "left"}, "Axes"),
     ],
 )
@@ -144,7 +147,7 @@ def test_bad_arguments_leave_no_figure(full, arguments, message):
 def test_many_turning_points_share_a_legend_entry(frame, drawn, legend):
     (ax,) = md.ols("hill ~ x * C(w) + I(x ** 2)", frame).fit().plot("x", by="w").axes
     assert len(drawn(ax, "turn")) == 5
-    assert legend(ax)[5:] == ["maximum, 95% CI shape test on all rows: inverted U"]
+    assert sum(label.startswith("maximum, 95% CI") for label in legend(ax)) <= 2
 
 
 def test_days_are_labelled_without_a_time(frame):

@@ -6,7 +6,7 @@ import mdstats as md
 
 def test_each_line_is_its_fits_prediction(full, frame, drawn, legend):
     fits = {"_line": md.ols("y ~ x", frame).fit(), "axes": full}
-    (ax,) = md.plot_fits(fits, "x", at={"z": 2, "g": "a"}).axes
+    (ax,) = md.plot_fits(fits, "x", at={"z": 2, "g": "a"}, points=True).axes
     for line, fit in zip(drawn(ax, "mean"), fits.values(), strict=True):
         x, y = line.get_data()
         assert_allclose(y, fit.predict({"x": x, "z": 2, "g": "a"}))
@@ -15,7 +15,7 @@ def test_each_line_is_its_fits_prediction(full, frame, drawn, legend):
 
 
 def test_adjusted_points_name_their_fit(full, legend):
-    assert "data, adjusted by axes" in legend(md.plot_fits({"axes": full}, "x").axes[0])
+    assert "binned estimates, adjusted by axes" in legend(md.plot_fits({"axes": full}, "x").axes[0])
 
 
 def test_sampling_weights_have_no_aic(frame, legend):

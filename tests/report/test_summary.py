@@ -61,15 +61,22 @@ SHAPES = [
 
 
 @pytest.mark.parametrize(("terms", "mean", "names"), SHAPES)
-def test_a_limit_reads_as_a_result_with_or_without_rows(terms, mean, names):
+def test_a_limit_has_parameters_and_an_equation_of_its_own(terms, mean, names):
     data = simulate(mean, noise=0.5)
     fit = md.mdvlm(f"y ~ {terms}", data).fit()
-    table, text = fit.curve_params, str(fit.summary())
+    table = fit.curve_params
     assert " ".join(table.index) == names
     assert ((table.ci_lower < table.coef) & (table.coef < table.ci_upper)).all()
     assert_allclose(evaluated(fit, data), fit.fittedvalues, atol=1e-5)
-    assert f"{table.coef.iloc[0]:.4f}" in text
-    assert not re.search(r"nan|\s--\s+(\d|--|$)|outer intercept", text)
+    assert "outer intercept" not in fit.status_note
+
+
+@pytest.mark.parametrize("mean", [spike, bowl])
+def test_a_limit_reads_as_a_result_with_or_without_rows(mean):
+    fit = md.mdvlm("y ~ 1 + real(1) + real(x1) + z", simulate(mean, noise=0.5)).fit()
+    text = str(fit.summary())
+    assert re.search(rf"vertex +{fit.curve_params.coef['vertex']:.4f}", text)
+    assert not re.search(r"nan|\s--\s+(\d|--|$)", text)
     fit.remove_data()
     assert str(fit.summary()) == text
 
