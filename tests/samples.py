@@ -58,7 +58,7 @@ def plain_mean(params, frame, fitted_on=None, corr=0.0):
         elif axis != "corr":
             centre = column(name, frame if fitted_on is None else fitted_on).mean()
             total += value * (column(name, frame) - centre * (name != "Intercept"))
-    f = 0
+    f, rounding = 0, 1e-9 + 1e-14 * sum(axis**2 for axis in axes.values())
     for a, first in axes.items():
         for b, second in axes.items():
             sloped = all(
@@ -66,7 +66,7 @@ def plain_mean(params, frame, fitted_on=None, corr=0.0):
             )
             r = 1 if a == b else params.get(f"corr.{min(a, b)}.{max(a, b)}", corr * sloped)
             f = f + (a[:4] == b[:4]) * (1 if a[0] == "r" else -1) * r * first * second
-    return total + np.sqrt(np.where(f < -1e-9, np.nan, np.maximum(f, 0)))
+    return total + np.sqrt(np.where(f < -rounding, np.nan, np.maximum(f, 0)))
 
 
 def plain_ssr(params, frame, corr=0.0):

@@ -13,6 +13,7 @@ from mdstats.inference.inversion import Side, confidence_limits
 from mdstats.optimize import Paths, covariate_paths, paper_paths
 from mdstats.predictor.edges import UNIDENTIFIED
 
+_NEARLY_ZERO = 0.1  # of a slope's estimate
 EXACTLY, CLOSELY = 1e-4, 2e-2  # how near the critical value a limit's t value must be
 
 
@@ -67,9 +68,16 @@ class Profiles:
     def limits(self, critical: float, precision: float) -> Array:
         """(parameters, 2)."""
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
-        return confidence_limits(sides, self.statistic(critical), critical, precision).reshape(
-            -1, 2
-        )
+        limits = confidence_limits(sides, self.statistic(critical), critical, precision)
+        limits, specification = limits.reshape(-1, 2), self.fit.model.specification
+        pairs = zip(specification.axes, specification.spans, strict=False)
+        lone = np.isin(self.positions[::2], [span.stop - 1 for axis, span in pairs if axis.n_columns == 1])
+        # Negating an axis changes nothing, so a slope that all but reaches 0 can go on beyond it.
+        sizes = np.sort(np.abs(limits), axis=1)
+        estimates = np.abs(self.fit.solution.limiting_params[self.positions[::2]])
+        through = lone & (sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1])) & (sizes[:, 1] < np.inf)
+        limits[through] = np.outer(sizes[through, 1], [-1, 1])
+        return limits
 
     def _side(self, position: int, direction: float) -> Side:
         fit, specification = self.fit, self.fit.model.specification

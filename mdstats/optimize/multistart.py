@@ -16,7 +16,7 @@ from mdstats.predictor.coordinates import Coordinates
 from mdstats.predictor.signed_rows import pivot_choices
 from mdstats.predictor.structure import Structure
 
-MOST_ROUNDS = 4
+MOST_ROUNDS, _MOST_SMALL_ROUNDS, _SMALL = 4, 10, 200  # a round costs little on so few rows
 _NEAR_LIMIT = 1e-3  # of the paired coordinates' t
 DRIFTING = 40  # steps, after which a start beside an intercept is mostly creeping to a limit
 
@@ -85,6 +85,8 @@ def search_model(
             return found
     # Starts for a lone real axis disagree mostly by landing in gaps, which have their own search.
     rounds = 2 if structure.can_cross and structure.widths[0] == 1 else MOST_ROUNDS
+    if rounds == MOST_ROUNDS and data.n_rows <= _SMALL and not structure.raised:
+        rounds = _MOST_SMALL_ROUNDS
     return in_rounds(run, data, enough, rounds)
 
 

@@ -4,14 +4,15 @@ Directions that do not change the fitted values are dropped: those the data cann
 those that lead off an edge of the model. So are directions that lead off the wall.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mdstats._typing import Array
 from mdstats.least_squares import cross
-from mdstats.optimize.minima import Minimum
-from mdstats.optimize.newton import NEAR_WALL
+from mdstats.optimize.minima import Minimum, tolerance
+from mdstats.optimize.newton import NEAR_WALL, minimise
 from mdstats.optimize.objective import Objective, ScoreObjective
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import quadratic, root
@@ -22,6 +23,7 @@ from mdstats.predictor.structure import Structure
 _NO_EFFECT = 1e-13  # relative to the largest squared effect on the fitted values
 _NO_MOVE = 1e-7  # of the coefficients, for a unit step
 _ALONG_WALL = 1e-10  # a direction's squared part along the wall's unit normals
+_OFF_WALL = 3e-4  # a barrier, in standard deviations of the noise
 _SAME_NORMAL = 1e-6
 _FEW_ROWS, _MOST_WALL_ROWS = 2000, 2000
 
@@ -38,23 +40,28 @@ class Tangent(NamedTuple):
 
 def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
     objective = ScoreObjective(data, best.system.polynomial, best.structure.mixed)
-    # The stored Hessian is stiffened along each score's length, so stay across those.
-    allowed = np.eye(len(best.theta)) - objective.radial(best.theta[None])[0]
-    allowed = allowed if best.held is None else allowed * ~best.held
-    jacobian = objective.jacobian(best.theta[None])[0] @ allowed
-    kept, dropped = split_directions(data.form, data.columns, best.coefs, jacobian, free_level)
-    kept = allowed @ kept
-    rank, coefs, loss, n_on_wall = kept.shape[1], best.coefs, best.loss, 0
+
+    def directions(at: Minimum) -> tuple[Array, Array, Array]:
+        # The stored Hessian is stiffened along each score's length, so stay across those.
+        allowed = np.eye(len(at.theta)) - objective.radial(at.theta[None])[0]
+        allowed = allowed if at.held is None else allowed * ~at.held
+        jacobian = objective.jacobian(at.theta[None])[0] @ allowed
+        kept, dropped = split_directions(data.form, data.columns, at.coefs, jacobian, free_level)
+        return jacobian, allowed @ kept, dropped
+
+    columns, n_on_wall = data.columns[:, :0], 0
     if best.lowest < NEAR_WALL:
         columns, n_on_wall = _wall_rows(data, best.coefs)
-        coefs, loss = _onto_wall(objective, best, kept, columns)
-        # A V's vertex can leave the row that it sits on, so it stays free.
-        if n_on_wall and objective.walled:
-            kept = kept @ _null_space(_radicand(data.form, coefs, columns)[1].T @ jacobian @ kept)
+        best = _onto_wall(objective, best, directions(best)[1], columns)
+    jacobian, kept, dropped = directions(best)
+    rank = kept.shape[1]
+    # A V's vertex can leave the row that it sits on, so it stays free.
+    if n_on_wall and objective.walled:
+        kept = kept @ _null_space(_radicand(data.form, best.coefs, columns)[1].T @ jacobian @ kept)
     hessian = kept.T @ best.hessian @ kept
     smooth = not n_on_wall and np.linalg.eigvalsh(hessian).min(initial=1.0) > 0
-    curvature = hessian if smooth else None
-    return Tangent(jacobian @ kept, jacobian @ dropped, curvature, coefs, loss, rank, n_on_wall)
+    free, curvature = jacobian @ kept, hessian if smooth else None
+    return Tangent(free, jacobian @ dropped, curvature, best.coefs, best.loss, rank, n_on_wall)
 
 
 def generic_directions(
@@ -145,11 +152,17 @@ def _null_space(normals: Array) -> Array:
 
 def _onto_wall(
     objective: Objective, best: Minimum, free: Array, columns: Array
-) -> tuple[Array, float]:
+) -> Minimum:
     """Close the gap that the softness left at the rows ``columns``, if that lowers the loss."""
     data, theta = objective.data, best.theta
-    found = best.coefs, _clipped_loss(data, best.coefs)
-    for _ in range(3 if columns.size else 0):
+    best = replace(best, loss=_clipped_loss(data, best.coefs))
+    ceiling = best.loss
+    if objective.walled and columns.size:
+        # Steps along the wall are too short to finish. A little way off it they are not.
+        barrier = _OFF_WALL * float(np.sqrt(2 * best.loss / data.n_rows))
+        ends = minimise(objective, theta[None], held=best.held, iterations=60, barrier=barrier)
+        theta, ceiling = ends.theta[0], ceiling + tolerance(ceiling, data)
+    for _ in range(4 if columns.size else 0):
         gap, gradient = _radicand(data.form, objective.coefficients(theta[None])[0], columns)
         normals = gradient.T @ objective.jacobian(theta[None])[0] @ free
         # A radicand that cannot be negative is a square at 0, and Newton's step goes half way.
@@ -157,9 +170,9 @@ def _onto_wall(
         theta = theta - free @ step
         coefs = objective.coefficients(theta[None])[0]
         loss = _clipped_loss(data, coefs)
-        if loss < found[1]:
-            found = coefs, loss
-    return found
+        if loss < ceiling:
+            best, ceiling = replace(best, theta=theta, coefs=coefs, loss=loss), loss
+    return best
 
 
 def _clipped_loss(data: WhitenedData, coefs: Array) -> float:

@@ -62,6 +62,6 @@ def test_regular_parameters_of_a_limit_fit():
     assert fit.status == "limit"
     assert not intervals.isna().any(axis=None)
     assert intervals.loc["real1.Intercept", 1] == np.inf
-    assert_allclose(
-        (intervals[1] - intervals[0])[fit.bse.notna()], (2 * 1.968 * fit.bse).dropna(), rtol=0.03
-    )
+    widths = (intervals[1] - intervals[0]) / (2 * 1.968 * fit.bse)
+    assert_allclose(widths[["imag1.x1", "z"]], 1, rtol=0.03)
+    assert intervals.loc["imag2.x2"].sum() == 0

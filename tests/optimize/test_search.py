@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from samples import adjusted, arch, correlated, mixed, plain_ssr, simulate, u_shape
@@ -37,7 +37,7 @@ def gap(fit, ssr):
     return fit.nobs * np.log(fit.ssr / ssr)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(derandomize=True, deadline=None, phases=[Phase.generate], max_examples=40)
 @given(CASES, st.integers(0, 1000))
 def test_invariances(case, seed):
     mean, formula, corr = case
@@ -76,7 +76,7 @@ def test_same_answer_with_no_global_random_state():
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(derandomize=True, deadline=None, phases=[Phase.generate], max_examples=12)
 @given(CASES, st.integers(0, 1000))
 def test_never_beaten_by_scipy_from_random_starts(case, seed):
     mean, formula, corr = case
