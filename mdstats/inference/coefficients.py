@@ -91,7 +91,8 @@ class Coefficients:
         estimates = self.fit.solution.limiting_params[self.profiled]
         critical = critical_value(0.05, self.fit.df_tests)
         paths = 2 * np.arange(len(low)) + (estimates < 0)
-        values = self._paths().statistic(np.inf)(paths, np.zeros(len(low))) * (estimates != 0)
+        values = self._paths().statistic(np.inf)(paths, np.zeros(len(low)))
+        values[estimates == 0] = 0.0
         # One long step may end in another valley, but must agree with the interval.
         inside = (low <= 0) & (high >= 0)
         return np.where(inside, np.fmin(values, critical), np.fmax(values, critical))

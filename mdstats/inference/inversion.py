@@ -11,9 +11,10 @@ import numpy as np
 
 from mdstats._typing import Array
 
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 20
+_ENDLESS = 300.0  # scales
 _STRIDE = 2.5  # how many times further from its centre a search may go in one round
-_NARROW = 1e-3  # a bracket this narrow, as a share of its distance, holds a jump
+_NARROW = 1e-2  # of its distance: how closely the end of a variable's domain is found
 
 
 @dataclass
@@ -25,14 +26,16 @@ class Side:
     step: float  # about a standard error
     scale: float  # over which the test changes its character
     end: float  # of the values that the parameter can take
+    reach: float = 100.0  # scales, beyond which a value counts as infinite
     first: float | None = None  # the first value to try, if not that of a Wald interval
 
     def __post_init__(self) -> None:
         self._centre = self.estimate if np.isfinite(self.estimate) else 0.0
         self._width = max(self.scale, 10 * self.step)
         self._origin = self._angle(self.estimate)
-        far = self._centre + self.direction * max(100 * self.scale, 1000 * self.step)
+        far = self._centre + self.direction * self.reach * max(self.scale, self.step)
         self._room = min(self._distance(self.end), self._distance(far))
+        self._nearest = 0.0 if np.isfinite(self.estimate) else self._width / (_ENDLESS * self.scale)
         self._inner, self._outer = (0.0, 0.0), (np.inf, np.inf)
         self._last = self._inner
         self.limit: float | None = None if self._room > 0 else self.end
@@ -66,7 +69,7 @@ class Side:
         if statistic == -np.inf:
             self._room = (before[0] + here) / 2
             self._trial = self._room
-            self.limit = self.end if here - before[0] < 10 * _NARROW * here else None
+            self.limit = self.end if here - before[0] < _NARROW * here else None
             return
         self._last = here, statistic
         if statistic < critical:
@@ -78,13 +81,17 @@ class Side:
         (near, _), (far, _) = self._inner, self._outer
         if abs(statistic - critical) < precision:
             self.limit = self._value(guess if near <= guess <= min(far, self._room) else here)
-        elif far - near < _NARROW * near and self._inner[1] < 0.95 * critical and here == near:
-            # Started from nearby, the fit finds that the rejection came from another valley.
-            self._outer, self._trial = (np.inf, np.inf), min(1.2 * near, self._room)
-        elif far - near < 0.1 * _NARROW * near:
+        elif far - near < precision * near / 2 or far < self._nearest:
             self.limit = self._value(far)
+        elif far < np.inf and statistic < critical and earlier[1] < critical and earlier[0] and guess > far:
+            # The values inside do not lead up to the rejection, which may be another valley's.
+            self._outer, self._trial = (np.inf, np.inf), far
         elif far < np.inf:
-            self._trial = guess if near < guess < far else (near + far) / 2
+            # Between false position and bisection, as a profile may be far from straight.
+            share = (critical - self._inner[1]) / (self._outer[1] - self._inner[1])
+            between = near + (far - near) * np.clip(np.sqrt(share / 2), 0.2, 0.7)
+            trusted = near < guess < far and max(statistic, earlier[1]) < 2 * critical
+            self._trial = guess if trusted else between
         elif here >= self._room or self._levels_off(before, critical):
             self.limit = self.end
         else:

@@ -10,7 +10,7 @@ from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, inverse
 from mdstats.fit.fitted import Fit
 from mdstats.inference.inversion import Side, confidence_limits
-from mdstats.optimize import Paths, covariate_paths, paper_paths
+from mdstats.optimize import Paths, covariate_paths, near_params, paper_paths
 from mdstats.predictor.edges import UNIDENTIFIED
 
 _NEARLY_ZERO = 0.1  # of a slope's estimate
@@ -52,6 +52,9 @@ class Profiles:
         self.fit, self.positions = fit, np.repeat(positions, 2)
         self._variances = np.repeat(fit.scale * ratios, 2)
         known = fit.model.problem, fit.solution, fit.optimum.best, self.positions
+        self._near = near_params(*known[:3])
+        # That far out the curve is close to its limit, and calling it so only widens the interval.
+        self._reach = 8.0 if quick else 100.0
         self._paths: Paths
         if np.isin(positions, curve_positions(fit)).all():
             self._paths = paper_paths(*known, quick)
@@ -67,6 +70,7 @@ class Profiles:
 
     def limits(self, critical: float, precision: float) -> Array:
         """(parameters, 2)."""
+        self._paths.precision = precision / 10
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
         limits = confidence_limits(sides, self.statistic(critical), critical, precision)
         limits, specification = limits.reshape(-1, 2), self.fit.model.specification
@@ -92,9 +96,9 @@ class Profiles:
             step = unit * min(np.sqrt(fit.scale / fit.model.totals.nobs) / fit.predictor.scale, 1.0)
         first = None
         if np.isinf(estimate):
-            step, first = unit / 10, np.copysign(5 * unit, estimate)
+            step, first = unit / 10, np.copysign(self._near[position], estimate)
         scale = unit if np.isinf(estimate) else max(unit, abs(estimate) / 2)
-        return Side(estimate, direction, step, scale, low if direction < 0 else high, first)
+        return Side(estimate, direction, step, scale, low if direction < 0 else high, self._reach, first)
 
 
 def has_profile(fit: Fit) -> Array:

@@ -6,7 +6,7 @@ from mdstats.optimize.minima import Search
 from mdstats.optimize.paper_coordinates import PaperModel, paper_model
 from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
-from mdstats.optimize.restricted import Paths, covariate_paths, level_paths, paper_paths
+from mdstats.optimize.restricted import Paths, covariate_paths, level_paths, near_params, paper_paths
 from mdstats.optimize.solution import Evidence, Solution, solve
 from mdstats.optimize.widening import widened
 
@@ -21,6 +21,7 @@ __all__ = [
     "fit_columns",
     "least_deviance",
     "level_paths",
+    "near_params",
     "paper_model",
     "paper_paths",
     "prepare",

@@ -77,14 +77,14 @@ def minimise(
     precision: float = 1e-12,
     iterations: int = 200,
     sharp: bool | Array = False,
-    barrier: float = 0.0,
+    steady: float = 0.0,
 ) -> Ends:
     """Minimise from each row of ``theta``, keeping the coordinates marked in ``held``.
 
     ``rivals`` share one loss: those that cannot catch up with the ``best`` so far are dropped, and
     all stop once one reaches ``enough``. ``precision`` is the relative loss that may be left. A
     ``sharp`` start is at a kink or the wall already, and begins with little softness. A
-    ``barrier`` is kept as it is to the end.
+    ``steady`` softness is kept as it is to the end.
     """
     count, n_rows = len(theta), objective.data.n_rows
     free = np.ones_like(theta) if held is None else np.broadcast_to(~held, theta.shape) * 1.0
@@ -96,8 +96,8 @@ def minimise(
         np.zeros(count, bool),
         *np.zeros((2, count)),
     )
-    batch.softness += _SOFTEST * sharp * (not objective.walled) + barrier
-    batch.wary |= barrier > 0
+    batch.softness += _SOFTEST * sharp * (not objective.walled) + steady
+    batch.wary |= steady > 0 and objective.walled and objective.lowest(objective.summed(theta)) < CLEAR_OF_WALL
     local = objective(theta, batch.members, batch.softness)
     if objective.walled and np.any(sharp):
         batch.wary |= sharp
@@ -114,7 +114,7 @@ def minimise(
     for iteration in range(iterations + 1):
         step = _newton_step(local, batch, n_rows, held is not None)
         converged, softness = _progress(objective, local, batch, step.remaining, precision)
-        if barrier:
+        if steady:
             converged, softness = step.remaining <= precision * local.loss, batch.softness
         done = converged | (batch.radius < _STUCK) | (local.value == np.inf)
         if rivals and iteration >= _PATIENCE:

@@ -12,7 +12,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.optimize import stand_in
-from mdstats.optimize.minima import Minimum, tolerance
+from mdstats.optimize.minima import Minimum, aic_point
 from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import Local, Objective, ScoreObjective
 from mdstats.optimize.paper_coordinates import paper_model
@@ -24,7 +24,7 @@ from mdstats.predictor import quadratic
 from mdstats.predictor.polynomial import Polynomial
 
 _STIFFNESS = 1e4  # per row, for a restriction of unit length
-_PRECISION, _STEPS, _MOST_SPELLS = 1e-9, 25, 4
+_STEPS, _MOST_SPELLS = 15, 4
 _MANY_ROWS = 10_000
 _JITTER = 1e-10  # lets a singular correlation matrix be factored
 
@@ -105,7 +105,8 @@ class Paths:
     ) -> None:
         self._objective, self._start, self._held = objective, start, held
         self._least, self._unit = least, unit
-        self._points: dict[int, list[tuple[bool, float, Array]]] = {}
+        self.precision = 1e-6  # AIC points
+        self._points: dict[int, list[tuple[float, Array]]] = {}
 
     def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
         """How much the deviance rises. A rise under its cut-off may be overstated a little."""
@@ -114,31 +115,41 @@ class Paths:
         ceilings = self._least + cutoffs / self._unit
         for _ in range(_MOST_SPELLS):
             objective = self._objective(paths[active], values[active], theta[active])
+            data = objective.data
+            point = aic_point(self._least, data)
+            # Either changes the deviance by about 0.02 at a kink or the wall, and spares stages.
+            softness = 0.02 * self._least / data.n_rows
+            softness *= 1.0 if objective.walled else 4 * point / self._least
             ends = minimise(
-                objective, theta[active], held=self._held, precision=_PRECISION, iterations=_STEPS
+                objective,
+                theta[active],
+                held=self._held,
+                precision=self.precision * point / self._least,
+                iterations=_STEPS,
+                steady=softness,
             )
             misses = objective.values(objective.coefficients(ends.theta))[0] - objective.targets
             loss = ends.loss + (objective.stiffness * misses * misses).sum(axis=1)
-            falling = loss + 10 * tolerance(self._least, objective.data) < losses[active]
+            falling = loss + 10 * self.precision * point < losses[active]
             losses[active], theta[active] = loss, ends.theta
             active = active[~ends.converged & falling & (loss > ceilings[active])]
             if not len(active):
                 break
-        for path, rejected, value, point in zip(
-            paths, losses > ceilings, values, theta, strict=True
-        ):
-            self._points.setdefault(int(path), []).append((bool(rejected), float(value), point))
+        # A rejected point may have strayed into another valley, so none starts from it.
+        for place in np.flatnonzero(losses <= ceilings):
+            self._points.setdefault(int(paths[place]), []).append((values[place], theta[place]))
         return np.asarray(self._unit * np.maximum(losses - self._least, 0.0))
 
     def _nearest(self, path: int, value: float) -> Array:
-        """A rejected point may have strayed into another valley, so it serves only if very near."""
-        known = self._points.get(int(path), [])
-        accepted = [(abs(value - at), point) for rejected, at, point in known if not rejected]
-        gap, point = min(accepted, key=lambda pair: pair[0], default=(np.inf, self._start))
-        for rejected, at, other in known:
-            if rejected and abs(value - at) < 0.02 * min(gap, abs(at)):
-                gap, point = abs(value - at) / 0.02, other
-        return point
+        known = self._points.get(int(path)) or [(0.0, self._start)]
+        return min(known, key=lambda pair: abs(value - pair[0]))[1]
+
+
+def near_params(problem: Problem, solution: Solution, best: Minimum) -> Array:
+    """The estimates, or at a limit a point that is only a short way along the path to it."""
+    if solution.edges.status != "limit" or solution.edges.separated:
+        return solution.params
+    return np.asarray(problem.to_parameters.read(best.coefs[None], best.coefs, near=True).params[0])
 
 
 def paper_paths(
@@ -149,9 +160,7 @@ def paper_paths(
     many rows."""
     data, least, unit = _rows_for(problem, solution, best, quick)
     model = paper_model(replace(problem, data=data))
-    params = solution.params
-    if solution.edges.status == "limit" and not solution.edges.separated:
-        params = problem.to_parameters.read(best.coefs[None], best.coefs, near=True).params[0]
+    params = near_params(problem, solution, best)
     form, coefs = model.data.form, model.coefs(params)
     estimated = form.matrix(np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float))
     linked, metric = (estimated != 0).any(axis=0), form.matrix(coefs)

@@ -160,7 +160,7 @@ def _onto_wall(
     if objective.walled and columns.size:
         # Steps along the wall are too short to finish. A little way off it they are not.
         barrier = _OFF_WALL * float(np.sqrt(2 * best.loss / data.n_rows))
-        ends = minimise(objective, theta[None], held=best.held, iterations=60, barrier=barrier)
+        ends = minimise(objective, theta[None], held=best.held, iterations=60, steady=barrier)
         theta, ceiling = ends.theta[0], ceiling + tolerance(ceiling, data)
     for _ in range(4 if columns.size else 0):
         gap, gradient = _radicand(data.form, objective.coefficients(theta[None])[0], columns)
