@@ -170,7 +170,7 @@ def bootstrap(
     batch = int(np.clip(_BATCH_VALUES // len(draw.fitted), 1, _LARGEST_BATCH))
     units = np.arange(len(draw.fitted)) if codes is None else codes
     fragile = lost_levels.is_fragile(model.problem, units)
-    shared = model.problem, fit.optimum, draw, fragile
+    shared = model.problem, fit.optimum, fit.solution.params, draw, fragile
     parts = run_batches(_replicates, shared, nrep, batch, seed, n_jobs, progress)
     params, endless, lacking = (np.concatenate(part) for part in zip(*parts, strict=True))
     kept = ~np.isnan(params).any(axis=1)
@@ -221,13 +221,22 @@ def run_batches(
 
 
 def _replicates(
-    problem: Problem, found: Search, draw: Resampler, fragile: bool, rng: Generator, size: int
+    problem: Problem,
+    found: Search,
+    estimate: Array,
+    draw: Resampler,
+    fragile: bool,
+    rng: Generator,
+    size: int,
 ) -> tuple[Array, Array, Array]:
     """The parameters, which of them diverge, and which lack a level."""
+    lacking = np.zeros((size, len(estimate)), dtype=bool)
     if draw.wild:
-        params, endless = refit_batch(problem, found, draw.outcomes(rng, size), None)
-    elif fragile:
-        return lost_levels.refit(problem, found, draw.row_weights(rng, size))
+        return *refit_batch(problem, found, draw.outcomes(rng, size), None), lacking
+    repeats = draw.row_weights(rng, size)
+    if fragile:
+        params, endless, lacking = lost_levels.refit(problem, found, repeats)
     else:
-        params, endless = refit_batch(problem, found, None, draw.row_weights(rng, size))
-    return params, endless, np.zeros_like(endless)
+        params, endless = refit_batch(problem, found, None, repeats)
+    endless |= lost_levels.separated(problem, draw.fitted, params - estimate, repeats) & ~lacking
+    return params, endless, lacking

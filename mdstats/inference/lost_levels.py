@@ -12,6 +12,7 @@ from mdstats.optimize import Problem, Search, refit_batch
 
 _LOST, _INVOLVED = 1e-10, 1e-6  # of a whitened column's squares, and of a parameter's unit
 _MOST_LEVERAGE = 1 / 25  # with less, a resample would have to miss 25 units to lose a column
+_FAR, _FADED = 3.0, 1e-4  # a change in a row's predictor, and the share left of its information
 
 
 class _Part(NamedTuple):
@@ -78,6 +79,29 @@ def refit(problem: Problem, found: Search, repeats: Array) -> tuple[Array, Array
     if together.any():
         params[together], diverging[together] = refit_batch(problem, found, None, repeats[together])
     return params, diverging, undetermined
+
+
+def separated(problem: Problem, eta: Array, changes: Array, repeats: Array) -> Array:
+    """The covariates that run off to fit some rows of a resample exactly, as a level with no event.
+
+    ``changes`` are the resamples' parameters less those of the fit, whose predictor is ``eta``.
+    """
+    found, exact, part = (
+        np.zeros(changes.shape, dtype=bool),
+        problem.data.exact,
+        _parts(problem)[-1],
+    )
+    if exact is None or not len(part.columns):
+        return found
+    basis = problem.basis
+    shifts = changes[:, basis.specification.spans[-1]] @ basis.covariates.forward.T @ part.columns
+    shifts -= np.median(shifts, axis=1, keepdims=True)
+    for member in np.flatnonzero(np.abs(shifts).max(axis=1) > _FAR):
+        before, after = (exact.family.working(eta + s).weights for s in (0, shifts[member]))
+        assert before is not None
+        if (informative := repeats[member] * (after > _FADED * before)).any():
+            found[member] = part.involved(part.lost(informative))
+    return found
 
 
 def _holding(problem: Problem, found: Search, lost: Array, repeats: Array) -> Problem:

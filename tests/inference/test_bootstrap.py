@@ -107,6 +107,21 @@ def test_other_families(model):
         fit.bootstrap(method="wild")
 
 
+@pytest.mark.parametrize("family", ["binomial", "probit", "poisson", "cox"])
+def test_a_replicate_with_no_event_in_a_level_is_at_a_limit(family):
+    data = simulate(u_shape).assign(rare=lambda d: d.index < 40)
+    data["b"] = data.b.mask(data.rare, 1.0 * (data.index < 2))
+    if family == "cox":
+        model = md.phreg("y ~ rare + z", data, status="b")
+    else:
+        model = md.glm("b ~ rare + z", data, family=family)
+    result = model.fit().bootstrap(200)
+    assert result.n_limit == pytest.approx(200 * np.exp(-2), rel=0.4)
+    assert result.conf_int().loc["rare[T.True]", 0] == -np.inf
+    assert result.params.abs().replace(np.inf, 0).max().max() < 5
+    assert np.isfinite(result.bse.z)
+
+
 def test_wild_replicates_keep_the_offset():
     fit = md.glm("y ~ x1", simulate(lambda d: d.x1 + d.z), family="gaussian", offset="z").fit()
     assert (abs(fit.bootstrap(200, "wild").params.mean() - fit.params) < 0.3 * fit.bse).all()
