@@ -87,7 +87,7 @@ def test_equal_to_coxph_in_r(options, errors, expected):
 
 
 def test_cox_hc3_is_near_the_jackknife_though_a_column_follows_the_strata():
-    data = DATA.head(160).assign(x=lambda d: d.bmi + 100 * (d.sex == d.sex.iloc[0]))
+    data = DATA.head(100).assign(x=lambda d: d.bmi + 100 * (d.sex == d.sex.iloc[0]))
 
     def model(rows):
         return md.phreg("age ~ x", rows, status="diabetes", strata="sex")

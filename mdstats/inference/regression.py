@@ -20,7 +20,7 @@ from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
 from mdstats.least_squares import cross, orthonormal
 from mdstats.optimize import fit_columns
 
-_MOST_CROSSED = 4
+_MOST_CROSSED, _FEW_ROWS = 4, 30
 _FARTHEST = 5.0  # root mean squares: a robust score test pulls a column's outliers in to here
 _RIDGE, _DEPENDENT = 1e-11, 1e-8  # of a column's sum of squares
 _UNEXPLAINED = 1e-14  # the least share of the null's residuals that is not rounding
@@ -129,7 +129,22 @@ def score_test(
         # With rare events or skewed noise, most samples lack the rows that make the variance.
         pooled = cross(rest, sandwich.pooled_variances(family, null_eta, df_null)[1])
         statistic = np.fmin(statistic, joint_statistic(total, pooled)[0])
-    return _self_normalised(statistic, count, df_null if errors.use_t else np.inf)
+    test = _self_normalised(statistic, count, df_null if errors.use_t else np.inf)
+    if family.least_squares and not errors.dependent and df_null <= _FEW_ROWS:
+        return min(test, _cautious_wald(model, rest, others), key=lambda each: each.pvalue)
+    return test
+
+
+def _cautious_wald(model: BoundModel, tested: Array, others: Array) -> Joint:
+    """A score cannot outgrow the number of rows, however clear the effect, but this can.
+
+    It is half the lesser of the classical and HC3 statistics, on the rows that carry ``tested``.
+    """
+    fits = [regress(model, ErrorModel(kind), tested, others) for kind in ("nonrobust", "HC3")]
+    statistic = np.min([joint_statistic(each.effect, each.cov)[0] for each in fits]) / 2
+    shares = covariance.leverage(model.family, fits[0].eta, tested, np.eye(len(tested)))
+    squares = np.average(shares**2, weights=model.counts) * model.totals.nobs
+    return Joint(float(statistic), len(tested), len(tested) / squares, "Wald")
 
 
 def _tamed(metric: _Metric, rest: Array, squares: Array) -> Array:

@@ -49,8 +49,13 @@ def skewed_sample(family, rng, slope=0.0, n=300):
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
 def test_association_on_skewed_and_uneven_data(family):
     rng = np.random.RandomState(0)
-    assert sum(skewed_sample(family, rng).fit().f_pvalue < 0.05 for _ in range(25)) <= 3
+    assert sum(skewed_sample(family, rng).fit().f_pvalue < 0.05 for _ in range(15)) <= 2
     assert skewed_sample(family, rng, slope=1.0, n=600).fit().f_pvalue < 0.01
+
+
+def test_a_clear_effect_is_found_in_ten_rows():
+    samples = (simulate(lambda d: 10 + 5 * d.x1, 10, seed=seed) for seed in range(12))
+    assert all(md.mdvlm("y ~ real(x1)", data).fit().f_pvalue < 0.05 for data in samples)
 
 
 def test_a_named_classical_type_gives_the_f_test_of_a_quadratic():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from validation.calibration import coverage, first_paper, size
+from validation.calibration import coverage, first_paper, tests
 from validation.pages import markdown, publish
 
 _SIZES, _CHUNK = (100, 1000), 50
@@ -43,25 +43,6 @@ def _coverage(samples: int) -> str:
     return markdown(("Scenario", "n", "Parameters", "Means", "Turning point"), rows)
 
 
-def _size(samples: int) -> str:
-    rows = []
-    studies = [
-        (size.rejected, "correlation 1"),
-        (size.rejected, "no association"),
-        (size.rejected_by_bootstrap, "no association"),
-    ]
-    for draw, null in studies:
-        rates = pd.concat([_average(draw, null, n, samples) for n in _SIZES], axis=1)
-        rows += [(null, test, *(f"{r:.1%}" for r in row)) for test, row in rates.iterrows()]
-    return markdown(("True null", "Test", *(f"n = {n}" for n in _SIZES)), rows)
-
-
-def _shape(samples: int) -> str:
-    rates = {curve: _average(size.shape_declared, curve, 500, samples) for curve in size.CURVES}
-    rows = [(f"`{curve}`", *(f"{r:.1%}" for r in row)) for curve, row in rates.items()]
-    return markdown(("True mean", "After `real(1) + real(x)`", "After `real(1) + imag(x)`"), rows)
-
-
 def _first_paper(samples: int) -> str:
     rows = []
     for mean in first_paper.MEANS:
@@ -77,12 +58,10 @@ def main() -> None:
     samples = parser.parse_args().samples
     sections = {
         "Coverage of 95% intervals, in percent": _coverage,
-        "Size of 5% tests on a boundary": _size,
-        "How often a U or an inverted U is declared, at n = 500": _shape,
         "The first paper's scenarios: mean RMSE / mean AIC": _first_paper,
     }
     tables = (f"## {title}\n\n{table(samples)}" for title, table in sections.items())
-    text = "\n\n".join([f"Each scenario has {samples:,} samples.", *tables])
+    text = "\n\n".join([f"Each scenario has {samples:,} samples.", *tables, tests.section(samples)])
     publish("calibration.md", "validation.calibration", text)
 
 

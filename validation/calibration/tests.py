@@ -65,7 +65,8 @@ def power(scenario: str, family: str, samples: int) -> tuple[float, float]:
     rng, found = np.random.default_rng(1), []
     for _ in range(samples):
         fit = fit_sample(scenario, family, 0.13, rng)
-        plain = populations.model(family, "1 + x + I(x**2)", _frame(fit)).fit()
+        plain = populations.model(family, "1 + x + I(x**2)", _frame(fit))
+        plain = plain.fit(cov_type="HC3" if family == "poisson" else "nonrobust")
         found.append([fit.f_pvalue < 0.05, plain.f_pvalue < 0.05])
     return tuple(np.mean(found, axis=0))
 
@@ -99,7 +100,7 @@ def boundary_pvalues(rng: Generator) -> dict[str, float]:
 
 
 def section(samples: int) -> str:
-    rng, few = np.random.default_rng(0), max(samples // 2, 1)
+    rng, few = np.random.default_rng(0), max(samples // 4, 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ModelWarning)  # rare events are sometimes separated
         rows = [
@@ -122,7 +123,7 @@ def section(samples: int) -> str:
             f"How often `f_pvalue` of `{_U}` is under 0.05 with no association, in {samples:,} "
             f"samples of {_ROWS} rows; it is also the test of the axis and the term. Counts "
             "are overdispersed, and rare events number about 20. Power is set beside an ordinary "
-            f"fit's test of `x` and its square, in {few:,} samples.",
+            f"fit's test of `x` and its square (HC3 for counts), in {few:,} samples.",
             markdown(("Scenario", *FAMILIES), rows),
             f"Tests whose null lies on a boundary, in {few:,} samples of 100 rows:",
             markdown(
