@@ -11,7 +11,6 @@ from statsmodels.base.model import GenericLikelihoodModel
 from mdstats import storage
 from mdstats._typing import Array
 from mdstats.design import design_from_arrays, design_from_formula
-from mdstats.errors import DataError
 from mdstats.families.base import FamilyKind
 from mdstats.families.gaussian import GAUSSIAN
 from mdstats.families.kinds import statsmodels_family
@@ -20,6 +19,7 @@ from mdstats.fit.bound_model import BoundModel, bind, choose_weights
 from mdstats.fit.covariance import read_error_model
 from mdstats.fit.estimation import estimate
 from mdstats.fit.fitted import Fit
+from mdstats.fit.refusals import refuse_others, require_a_column, with_axes_checked
 from mdstats.inference.prediction import means_at
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.optimize import Solution
@@ -80,7 +80,7 @@ class MDVLM(GenericLikelihoodModel):
         design = design_from_arrays(
             endog, exog, real=real, imag=imag, intercept=intercept, weights=given, missing=missing
         )
-        self._adopt(_with_axes_checked(bind(design, corr, GAUSSIAN, kind)))
+        self._adopt(with_axes_checked(bind(design, corr, GAUSSIAN, kind)))
 
     @classmethod
     def from_formula(
@@ -117,13 +117,13 @@ class MDVLM(GenericLikelihoodModel):
         eval_env : int or patsy.EvalEnvironment
             Where to look for names that are not columns: 0 is the caller's scope.
         """
-        _refuse_others(others, formula)
+        refuse_others(others, formula)
         env = EvalEnvironment.capture(eval_env, reference=1)
         given = weights, freq_weights, prob_weights
         model = bind_formula(
             formula, data, env, GAUSSIAN, corr, given, subset=subset, missing=missing
         )
-        return cls._from_bound(_with_axes_checked(model))
+        return cls._from_bound(with_axes_checked(model))
 
     @classmethod
     def _from_bound(cls, bound: BoundModel) -> "MDVLM":
@@ -221,7 +221,7 @@ class MDVLM(GenericLikelihoodModel):
         """
         if unknown := sorted(options.keys() - (_OPTIMISER_OPTIONS if method else set())):
             raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
-        _require_a_column(self._bound)
+        require_a_column(self._bound)
         errors = read_error_model(self._bound, cov_type, cov_kwds, use_t)
         options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
         start_params = None if start_params is None else self._read(start_params)
@@ -309,40 +309,6 @@ def bind_formula(
     frequency = weight_kind == "frequency"
     design = design_from_formula(formula, data, env, weights=given, frequency=frequency, **options)
     return bind(design, corr, kind, weight_kind)
-
-
-def _refuse_others(others: dict[str, Any], formula: str) -> None:
-    """Name the function that does take an argument of another kind of outcome."""
-    for name, value in others.items():
-        shown = repr(value) if isinstance(value, str) else "..."
-        hint = "see help(mdstats.mdvlm)"
-        if name in ("family", "offset", "exposure"):
-            hint = f"use md.glm({formula!r}, data, {name}={shown})"
-        elif name in ("status", "entry", "strata", "ties"):
-            hint = f"use md.phreg({formula!r}, data, {name}={shown})"
-        raise TypeError(f"a least-squares model does not take {name!r}; {hint}")
-
-
-def _with_axes_checked(model: BoundModel) -> BoundModel:
-    """A root fitted to a 0/1 outcome by least squares gives risks below 0."""
-    outcome = model.design.endog
-    binary = outcome[0] in (0, 1) and ((outcome == 0) | (outcome == 1)).all()
-    if model.layout.axes and binary and outcome.min() < outcome.max():
-        raise DataError(
-            f"the outcome {model.layout.outcome} is 0 or 1, which least squares would fit with "
-            f'impossible risks; use md.glm({model.encoder.formula!r}, data, family="binomial")'
-        )
-    return model
-
-
-def _require_a_column(model: BoundModel) -> None:
-    covariates = model.layout.covariates
-    has_level = model.layout.axes or covariates.intercept or model.specification.free_level
-    if not (has_level or model.design.columns[-1].any()):
-        raise DataError(
-            f"every fitted row is 0 in {', '.join(covariates.columns)}, and there is no intercept, "
-            "so there is nothing to fit; check the column, or add an intercept"
-        )
 
 
 def _unpickle(data: bytes, trust: bool = True) -> MDVLM:
