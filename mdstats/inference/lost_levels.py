@@ -99,6 +99,7 @@ def separated(problem: Problem, eta: Array, changes: Array, repeats: Array) -> A
     for member in np.flatnonzero(np.abs(shifts).max(axis=1) > _FAR):
         before, after = (exact.family.working(eta + s).weights for s in (0, shifts[member]))
         assert before is not None
+        assert after is not None
         if (informative := repeats[member] * (after > _FADED * before)).any():
             found[member] = part.involved(part.lost(informative))
     return found
