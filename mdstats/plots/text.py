@@ -83,24 +83,32 @@ def add_legend(ax: "Axes", keys: list[Key], skyline: Array | None = None) -> Non
     if not keys:
         return
     scale, (left, right) = ax.yaxis.get_transform(), ax.get_xlim()
-    bottom, top = scale.transform(np.array(ax.get_ylim()))
+    bottom, top, low = scale.transform(np.array([*ax.get_ylim(), ax.dataLim.y0]))
+    # The share of the frame that is clear below the data stays clear.
+    low = low if bottom < low < bottom + 0.2 * (top - bottom) else bottom
+    floor = (low - bottom) / (top - bottom)
     if skyline is None:
         skyline = np.array([np.linspace(left, right), np.full(50, ax.dataLim.y1)])
-    across, heights = (skyline[0] - left) / (right - left), scale.transform(skyline[1]) - bottom
+    across, heights = (skyline[0] - left) / (right - left), scale.transform(skyline[1]) - low
     choices: list[tuple[float, int, int, str]] = []
     for columns in range(1, min(len(keys), 4) + 1):
         box = _legend(ax, keys, columns, "upper left").get_window_extent()
-        width, share = box.width / ax.bbox.width, min(box.height / ax.bbox.height + 0.04, 0.8)
+        width, share = (
+            box.width / ax.bbox.width,
+            min(box.height / ax.bbox.height + 0.04, 0.8 - floor),
+        )
         if width > 1 and choices:
             break
         for side, start in (("left", 0), ("center", (1 - width) / 2), ("right", 1 - width)):
             under = heights[np.abs(across - start - width / 2) < width / 2 + 0.02]
-            needed = bottom + np.fmax.reduce(under, initial=0.0) / (1 - share)
-            choices.append((max(needed, top), len(choices), columns, side))
+            needed = np.fmax.reduce(under, initial=0.0) / (1 - share - floor)
+            choices.append((max(needed, top - bottom), len(choices), columns, side))
     needed, _, columns, side = min(choices)
     _legend(ax, keys, columns, f"upper {side}")
-    if bottom < top < needed:
-        ax.set_ylim(*scale.inverted().transform(np.array([bottom, needed])), auto=None)
+    if 0 < top - bottom < needed:
+        ax.set_ylim(
+            *scale.inverted().transform(low + needed * np.array([-floor, 1 - floor])), auto=None
+        )
 
 
 def _legend(ax: "Axes", keys: list[Key], columns: int, side: Any) -> "Legend":

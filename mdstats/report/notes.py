@@ -54,7 +54,11 @@ def _shape_note(fit: Fit, curve: LimitCurve) -> str:
         )
     if curve.shape not in ("line", "flat"):
         name = "an inverted V" if capped and curve.shape == "V" else f"a {curve.shape}"
-        return f"{start} curve is {name} in {column}, with a sharp bend at its vertex. {_ORDINARY}"
+        # With an intercept, a V that turns outside the data is reported as a line.
+        arm = " If that is outside the data, they lie on one straight arm." * (
+            not _has_intercept(fit)
+        )
+        return f"{start} curve is {name} in {column}, bent at its vertex.{arm} {_ORDINARY}"
     sloped = next(axis for axis in fit.model.layout.axes if axis.columns)
     if sloped.kind == "imag":
         other = f"real(1) + real({column})"
