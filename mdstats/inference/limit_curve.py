@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mdstats._typing import Array
-from mdstats.fit.covariance import critical_value, inverse
+from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.least_squares import orthonormal
 from mdstats.predictor.edges import UNIDENTIFIED
@@ -156,7 +156,7 @@ def _covariance(fit: Fit, curve: LimitCurve) -> Array:
     wide = fit.for_effects
     if VERTEX in curve.terms and curve.shape != "parabola":
         fit = _with_free_vertex(fit)
-    if wide.errors.kind == fit.errors.kind or not np.isfinite(wide.cov).all():
+    if wide.errors.kind == fit.errors.kind or np.isnan(wide.cov.sum() + fit.cov.sum()):
         return fit.cov
     # Any rows show how the two fits' directions are related, if they lie on both arms of a V.
     rng, size = np.random.default_rng(0), 20 + 2 * len(wide.cov)
@@ -166,8 +166,11 @@ def _covariance(fit: Fit, curve: LimitCurve) -> Array:
     own, wider = (replace(each.predictor, lift=0.0).gradient(rows)[1] for each in (fit, wide))
     defined = np.isfinite(own).all(axis=0) & np.isfinite(wider).all(axis=0)
     within = np.linalg.lstsq(wider.T[defined], own.T[defined], rcond=None)[0]
-    robust, unit = inverse(within.T @ inverse(wide.cov) @ within), orthonormal(fit.cov)
-    ratios, vectors = np.linalg.eigh(unit @ robust @ unit.T)
+    # The wide covariance given that the curve stays what it is.
+    precision = orthonormal(wide.cov) @ within
+    unit = orthonormal(fit.cov)
+    spread = unit @ orthonormal(precision.T @ precision).T
+    ratios, vectors = np.linalg.eigh(spread @ spread.T)
     back = fit.cov @ unit.T @ vectors
     return np.asarray(fit.cov + (back * np.maximum(ratios - 1, 0)) @ back.T)
 

@@ -120,12 +120,14 @@ def _constraint_notes(fit: Fit) -> Iterable[str]:
             f"Boundary: {joined(labels[axis] for axis in edges.collapsed)} are perfectly "
             "correlated; try putting their variables on one axis, or among the covariates."
         )
-    if edges.n_on_wall:
+    if edges.n_on_wall and _has_intercept(fit) and not fit.predictor.basis.structure.mixed:
+        yield f"The vertex lies on {edges.n_on_wall:,} of the rows."
+    elif edges.n_on_wall:
         advice = "an outer intercept (+ 1), or a transformed outcome"
         if _has_intercept(fit):
             advice = "a cap, which has only imag() axes and never ends, or transformed variables"
         yield (
-            f"Boundary: the root is 0 at {edges.n_on_wall:,} of the rows, where the curve ends, "
+            f"Boundary: the root is 0 at {edges.n_on_wall:,} of the rows, "
             f"and the parameters' standard errors take that as given; try {advice}."
         )
     if edges.bend_limited:

@@ -15,6 +15,7 @@ from mdstats.fit.fitted import Fit
 from mdstats.inference.coefficients import Coefficients
 from mdstats.inference.limit_curve import limit_curve
 from mdstats.inference.summary_statistics import SummaryStatistics
+from mdstats.predictor.edges import ESTIMATED
 from mdstats.report import escape, formats
 from mdstats.report.coefficient_tables import coefficient_frame, estimate_tables, long_terms
 from mdstats.report.equation import equation
@@ -117,8 +118,10 @@ class Summary2(summary2.Summary):
         self._content = content
         self.add_title(content.title)
         self.add_dict(dict(content.head[0] + content.head[1]))
-        table = content.frame.drop(columns="status")
-        table.columns = ["Coef.", "Std.Err.", *content.estimates[0].headers[3:]]
+        names = ["Coef.", "Std.Err.", *content.estimates[0].headers[3:], "status"]
+        table = content.frame.set_axis(names, axis=1)
+        if (table.status == ESTIMATED).all():  # otherwise it is the reason for a NaN
+            table = table.drop(columns="status")
         self.add_df(table, float_format=float_format)
         for (title, *headers), rows in content.estimates[1:]:
             names = [f"{title}: " * bool(title) + row[0] for row in rows]

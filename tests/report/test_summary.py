@@ -104,6 +104,14 @@ def test_a_parabolas_vertex_has_fiellers_interval():
         assert_allclose(plain.t_test([0, 1, 2 * end]).pvalue, 0.1, 1e-4)
 
 
+def test_a_vertex_on_a_recorded_value_still_has_an_error():
+    data = simulate(lambda d: 3 * abs(d.x1.round() - 4) ** 0.6)
+    fit = md.mdvlm("y ~ 1 + real(1) + real(np.round(x1))", data).fit()
+    assert "The vertex lies on" in fit.status_note and "try" not in fit.status_note
+    assert 0.01 < fit.curve_params.loc["vertex", "std err"] < 0.2
+    assert fit.summary2().tables[1].status.iloc[0] == "boundary"
+
+
 def test_a_vertex_held_in_range_is_unbounded_outwards():
     data = simulate(lambda d: 20 * (d.x1 < 0.2) + 0.1 * d.x1)
     fit = md.mdvlm("y ~ 1 + real(1) + real(x1) + x1", data).fit()
