@@ -174,12 +174,10 @@ def curve(
         check_curves_differ(model, var, by)
     groups = adjusted.groups(model, by, held)
     turns = inside_turns(fit, along, by, groups, alpha)
-    places = [turn.estimate for turn in turns]
-    if xlim is None and not all(along.grid[0] <= place <= along.grid[-1] for place in places):
-        along = adjusted.sweep(
-            model, var, (min(along.grid[0], *places), max(along.grid[-1], *places))
-        )
-    places += [ref] * isinstance(ref, Real)
+    if xlim is None and along.levels is None:
+        ends = [*along.grid[[0, -1]], *(turn.estimate for turn in turns if turn.supported)]
+        along = replace(along, grid=np.linspace(min(ends), max(ends), len(along.grid)))
+    places = [turn.estimate for turn in turns] + [ref] * isinstance(ref, Real)
     tables = {
         by and group.at[by]: table_along(fit, along, group, ref, alpha, places) for group in groups
     }

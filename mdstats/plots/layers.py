@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _LEVEL_WIDTH = 0.7
 _MOST_SEGMENTS, _MOST_RUG, _BARS = 2000, 300, 40
 _STRIP, _PAD = 0.12, 0.04  # of the frame's height: the distribution's, and a margin
+_RUNAWAY = 4.0  # times the median width of a band, past which it does not set the frame
 _LIGHT = "#d0d0d0"
 _TICKS = ((1.0,), (2.0, 5.0), (1.5, 3.0), (7.0, 8.0), (1.2, 4.0, 6.0, 9.0))  # the roundest first
 
@@ -110,16 +111,19 @@ def set_frame(ax: "Axes", along: Sweep, shown: Array, limits: Array, strip: bool
     scale = ax.yaxis.get_transform()
     with np.errstate(all="ignore"):
         shown, limits = (scale.transform(v.ravel()).reshape(v.shape) for v in (shown, limits))
-        widths = np.diff(limits, axis=0)
-    shown, widths, limits = (values[np.isfinite(values)] for values in (shown, widths, limits))
+        widths = limits[1] - limits[0]
+    shown, bounded = shown[np.isfinite(shown)], np.isfinite(widths)
     if along.levels is None:
         margin = 0.02 * np.ptp(along.grid)
         ax.set_xlim(along.grid[0] - margin, along.grid[-1] + margin)
     if not len(shown):
         return
-    reach = max(0.4 * np.ptp(shown), 1.5 * np.median(widths) if len(widths) else 0.0)
-    reach = reach if along.levels is None else np.inf
-    shown = np.append(shown, limits.clip(shown.min() - reach, shown.max() + reach))
+    limits, widths = limits[:, bounded], widths[bounded]
+    if along.levels is None and len(widths):
+        reach = max(0.4 * np.ptp(shown), 1.5 * np.median(widths))
+        limits = limits[:, widths <= _RUNAWAY * np.median(widths)]
+        limits = limits.clip(shown.min() - reach, shown.max() + reach)
+    shown = np.append(shown, limits)
     low, high = shown.min(), shown.max()
     height = max(high - low, 1e-6 * abs(high)) or 1.0
     ends = [low, high, low - (_PAD + 1.3 * _STRIP * strip) * height, high + _PAD * height]
