@@ -14,6 +14,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import mdstats as md
+from mdstats.inference.joint_optimum import joint_optimum
 from validation.calibration import populations
 from validation.pages import markdown
 
@@ -145,14 +146,31 @@ def row(name: str, samples: int) -> list[str]:
     return [name, f"{SCENARIOS[name].n:,}", *cells, f"{on_edge.mean():.0%}", among]
 
 
+def summit_row(terms: str, samples: int) -> list[str]:
+    """A 9 by 9 trial of two fertilisers, whose yield is a quadratic with its summit at 240."""
+    rng, doses = np.random.default_rng(0), np.arange(0.0, 321, 40)
+    data = pd.DataFrame({"N": np.repeat(doses, 9), "P": np.tile(doses, 9)})
+    n, p = data.N - 240, data.P - 240
+    truth, hits = 150 - 0.0016 * n * n - 0.0018 * p * p + 0.0008 * n * p, []
+    for _ in range(samples):
+        fit = md.mdvlm(f"y ~ {terms}", data.assign(y=truth + rng.normal(0, 15, len(data)))).fit()
+        found = joint_optimum(fit._fit, ["N", "P"])
+        (low, high), limits = found.value_conf_int, found.conf_int
+        hits.append([*((limits.lower <= 240) & (limits.upper >= 240)), low <= 150 <= high])
+    return [f"`{terms}`", *(f"{100 * rate:.1f}" for rate in np.mean(hits, axis=0))]
+
+
 def section(samples: int) -> str:
     head = "Truth", "n", "Band", "Contrast", "Average slope", "Against the turn", "On an edge"
     table = markdown((*head, "Covered there"), [row(name, samples) for name in SCENARIOS])
+    surfaces = "N * P + I(N**2) + I(P**2)", "1 + imag(1) + imag(N) + imag(P)"
+    summits = markdown(("Model", "N", "P", "Value"), [summit_row(t, samples) for t in surfaces])
     return (
         "## Bands, contrasts and marginal effects\n\n"
         "The percentage of default 95% intervals that cover the truth, with NHEFS's BMI or age as "
         "`x` and its blood pressure's residuals as noise; for resampled rows the truth is the fit "
         "to them all. Bands are at the 10th, 50th and 90th percentiles, and contrasts compare the "
         "outer two with the median. The last column is the range of the first three among the "
-        f"fits that end on an edge.\n\n{table}"
+        f"fits that end on an edge.\n\n{table}\n\n"
+        f"The joint summit of a 9 by 9 trial whose true surface is a quadratic:\n\n{summits}"
     )
