@@ -33,9 +33,6 @@ class Curve:
     def cells(self, points: Array) -> Cells:
         return self.row.cells({self.name: points})
 
-    def mean_columns(self, points: Array) -> Columns:
-        return self.row.mean_columns({self.name: points})
-
     def eta(self, points: Array) -> Array:
         """The curve on the link's scale, without the offset."""
         return self.row.eta(self.fit.predictor, {self.name: points})

@@ -15,10 +15,7 @@ from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import critical_value, describe, two_sided
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference.averaging import Averaging
-from mdstats.inference.curve_table import curve_table
 from mdstats.inference.reference import check_variable, observed_values, only_extremes, read_at
-
-__all__ = ["Contrast", "MarginalEffects", "contrast", "curve_table", "marginal_effects"]
 
 
 @dataclass(frozen=True)

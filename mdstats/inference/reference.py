@@ -128,14 +128,6 @@ class AverageRow:
         eta[predictor.undetermined(cells.columns)] = np.nan
         return cells.mean(eta), cells.mean(jacobian)
 
-    def mean_columns(self, values: Mapping[str, Any]) -> Columns:
-        """To regress on. The predictor of these is not the average row's, which `eta` gives."""
-        cells = self.cells(values)
-        count = cells.columns[-1].shape[1] // len(cells.shares)
-        return tuple(
-            cells.mean(block) if len(block) else block[:, :count] for block in cells.columns
-        )
-
     def cells(self, values: Mapping[str, Any]) -> Cells:
         model, given = self._bound, frozenset([*values, *self._at])
         count = max(map(np.size, values.values()), default=1)
@@ -276,7 +268,8 @@ def starts_vertically(model: BoundModel, name: str) -> bool:
     observed = model.design.variables[name]
     least = observed.min(keepdims=True)
     step = neighbours(observed, least)[1] - least
-    columns = np.concatenate(AverageRow(model).mean_columns({name: least + step * [0, 0.25, 1]}))
+    cells = AverageRow(model).cells({name: least + step * [0, 0.25, 1]})
+    columns = cells.mean(np.concatenate(cells.columns))
     near, far = np.abs(columns[:, 1:] - columns[:, :1]).T
     return bool(
         ((near > 0.3 * far) & (near < 0.99 * far) & (far > 1e-9 * np.abs(columns[:, 0]))).any()

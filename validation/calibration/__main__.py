@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from validation.calibration import coverage, first_paper, tests
+from validation.calibration import effects, first_paper, tests
 from validation.pages import markdown, publish
 
-_SIZES, _CHUNK = (100, 1000), 50
+_CHUNK = 50
 Draw = Callable[[str, int, np.random.Generator], dict[str, float]]
 
 
@@ -25,22 +25,6 @@ def _average(draw: Draw, name: str, n: int, samples: int) -> pd.Series:
     means = pd.DataFrame([row for rows in Parallel(n_jobs=-1)(tasks) for row in rows]).mean()
     print(f"{name}, n = {n}\n{means.round(3).to_string()}\n", flush=True)
     return means
-
-
-def _span(rates: pd.Series, prefix: str) -> str:
-    own = 100 * rates[rates.index.str.startswith(prefix)]
-    return f"{own.min():.1f}" + (f" to {own.max():.1f}" if len(own) > 1 else "")
-
-
-def _coverage(samples: int) -> str:
-    rows = []
-    for name in coverage.SCENARIOS:
-        for n in _SIZES:
-            rates = _average(coverage.covered, name, n, samples)
-            rows.append(
-                (name, n, *(_span(rates, kind) for kind in ("parameter", "mean", "turning")))
-            )
-    return markdown(("Scenario", "n", "Parameters", "Means", "Turning point"), rows)
 
 
 def _first_paper(samples: int) -> str:
@@ -57,11 +41,17 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=3000, help="per scenario")
     samples = parser.parse_args().samples
     sections = {
-        "Coverage of 95% intervals, in percent": _coverage,
         "The first paper's scenarios: mean RMSE / mean AIC": _first_paper,
     }
     tables = (f"## {title}\n\n{table(samples)}" for title, table in sections.items())
-    text = "\n\n".join([f"Each scenario has {samples:,} samples.", *tables, tests.section(samples)])
+    text = "\n\n".join(
+        [
+            f"Each scenario has {samples:,} samples.",
+            effects.section(samples),
+            *tables,
+            tests.section(samples),
+        ]
+    )
     publish("calibration.md", "validation.calibration", text)
 
 
