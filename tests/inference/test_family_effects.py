@@ -171,3 +171,11 @@ def test_a_root_is_tested_for_proportionality_as_one_term():
     assert fit.predict(VETERAN[["karno", "age"]].mean()).iloc[0] == pytest.approx(1)
     with pytest.raises(ValueError, match=r"md\.phreg"):
         both("logit", "x1")[0].proportionality_test()
+
+
+def test_the_band_stays_finite_at_a_vertex_between_the_rows():
+    data = md.datasets.nhanes().query("age >= 20")
+    formula = "depressed ~ real(1) + real(sleep) + real(bmi) + sex"
+    fit = md.glm(formula, data, family="binomial").fit()
+    band = fit.curve("sleep", np.linspace(7, 8, 101), at={"bmi": 24.3})
+    assert (band.upper - band.lower).between(0.02, 0.15).all()
