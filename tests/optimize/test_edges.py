@@ -104,7 +104,7 @@ def test_outer_intercept_tends_to_a_parabola():
     assert list(marked(fit)) == list(fit.params.index[:4])
     assert 300 * np.log(fit.ssr / parabola.ssr) == pytest.approx(0, abs=0.01)
     assert fit.bse["z"] == pytest.approx(parabola.bse["z"] * np.sqrt(296 / 295), rel=1e-4)
-    assert f"{parabola.params['I(x1 ** 2)']:.4g}*x1^2" in fit.equation()
+    assert f"{parabola.params['I(x1 ** 2)']:.4g}*(x1 - " in fit.equation()
 
 
 def test_axes_that_share_a_variable_can_cancel():
