@@ -1,10 +1,13 @@
 """The one weighted regression. Columns are (..., columns, rows), and roughly centred."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mdstats._typing import Array
 
 RIDGE = 1e-12  # of each column's own sum of squares: enough to share out collinear columns
+MANY_COLUMNS = 100  # beyond which a factorisation costs more than a pass over the rows
+_WELL_POSED = 1e-5
 _COLLINEAR = 1e-11  # of a combination's squared length, for columns of length 1
 
 
@@ -31,6 +34,19 @@ def regress(
     return ridge_solve(cross(columns, weights), (columns @ pulls[..., None])[..., 0], ridge)
 
 
+def inverse_factor(gram: Array, least: float = _WELL_POSED) -> Array | None:
+    """``W`` with ``W gram W' = 1``, by Cholesky, which is many times quicker than eigenvectors.
+
+    ``None`` if no more than the share ``least`` of some column is new beside those before it.
+    """
+    if not len(gram):
+        return gram
+    factor, failed = lapack.dpotrf(gram, lower=True)
+    if failed or not (factor.diagonal() ** 2 > least * gram.diagonal()).all():
+        return None
+    return np.asarray(lapack.dtrtri(factor, lower=True)[0])
+
+
 def orthonormal(gram: Array, squares: Array | None = None) -> Array:
     """Combinations that turn ``gram`` into the identity, less those that are negligible.
 
@@ -38,6 +54,13 @@ def orthonormal(gram: Array, squares: Array | None = None) -> Array:
     """
     squares = gram.diagonal() if squares is None else squares
     lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
-    values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    scaled = gram / np.outer(lengths, lengths)
+    if (
+        len(gram) > MANY_COLUMNS
+        and scaled.diagonal().min() > _WELL_POSED
+        and (factor := inverse_factor(scaled)) is not None
+    ):
+        return np.asarray(factor / lengths)
+    values, vectors = np.linalg.eigh(scaled)
     kept = values > _COLLINEAR
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / lengths)

@@ -14,7 +14,7 @@ from mdstats.families.cox import Cox
 from mdstats.families.links import robust_by_default
 from mdstats.fit import clusters, sandwich, survey
 from mdstats.fit.bound_model import BoundModel
-from mdstats.least_squares import cross, orthonormal
+from mdstats.least_squares import cross, inverse_factor, orthonormal
 
 _KEYWORDS = {
     "nonrobust": set(),
@@ -209,9 +209,9 @@ def cluster_df(errors: ErrorModel, directions: Array) -> float:
 
 
 def inverse(matrix: Array) -> Array:
-    """Of a symmetric matrix, where only a stalled fit has an eigenvalue that is not positive."""
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray((vectors / np.where(values > 0, values, np.nan)) @ vectors.T)
+    """Of a symmetric matrix, which only a stalled fit leaves short of positive definite."""
+    factor = inverse_factor(matrix, 0.0)
+    return np.full_like(matrix, np.nan) if factor is None else factor.T @ factor
 
 
 def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array:
@@ -232,9 +232,18 @@ def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array
 
 
 def estimate(
-    errors: ErrorModel, family: Family, eta: Array, jacobian: Array, df_resid: float
+    errors: ErrorModel,
+    family: Family,
+    eta: Array,
+    jacobian: Array,
+    df_resid: float,
+    reported: Array | None = None,
 ) -> Array:
-    """The covariance of the coefficients of the rows of ``jacobian``."""
+    """The covariance of the coefficients of the rows of ``jacobian``.
+
+    If the combinations ``reported`` all get a positive variance, an indefinite sandwich is left as
+    R and statsmodels leave it.
+    """
     information, df_resid = family.information(eta, jacobian), df_resid or np.nan
     bread = inverse(information)
     if not (errors.robust and len(jacobian)):
@@ -243,7 +252,12 @@ def estimate(
     if errors.kind in ("HC2", "HC3"):
         scores /= shrinkage(errors, family, eta, jacobian, bread)
     middle = meat(errors, family, scores, df_resid)
-    middle = sandwich.repaired(middle, information, family, eta, jacobian, errors.groups, df_resid)
+    usable = (
+        reported is not None and (np.diag(reported @ bread @ middle @ bread @ reported.T) > 0).all()
+    )
+    middle = sandwich.repaired(
+        middle, information, family, eta, jacobian, errors.groups, df_resid, not usable
+    )
     if errors.observed:
         second = family.derivatives(eta[None]).second
         bread = inverse(cross(jacobian, None if second is None else second.ravel()))
@@ -257,6 +271,10 @@ def shrinkage(
     room = 1 - leverage(family, eta, jacobian, bread)
     room = np.where(room < _NO_ROOM, 1.0, room)
     room = room if family.separable else np.maximum(room, _LEAST_COX_ROOM)
+    if errors.kind == "HC3" and not errors.named and family.separable:
+        # Cribari-Neto's HC4 for the few rows with far more leverage than the rest.
+        mean = np.average(1 - room, weights=family.counts)
+        return np.asarray(room ** np.clip((1 - room) / (2 * mean), 1, 2))
     return room if errors.kind == "HC3" else np.sqrt(room)
 
 

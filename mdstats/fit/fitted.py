@@ -201,5 +201,8 @@ def make_fit(
         eta, jacobian = solution.predictor.gradient(model.design.columns)
         errors = covariance.with_effective_df(errors, model, jacobian)
         df_resid = model.totals.nobs - solution.rank
-        cov = covariance.estimate(errors, model.family, eta, jacobian, df_resid)
+        reported = solution.sensitivity[solution.sensitivity.any(axis=1)]
+        cov = covariance.estimate(
+            errors, model.family, eta, jacobian, df_resid, reported if len(reported) else None
+        )
     return Fit(model, solution, errors, cov, found)

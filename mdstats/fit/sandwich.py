@@ -68,6 +68,7 @@ def repaired(
     columns: Array,
     groups: Sequence[Array],
     df_resid: float,
+    negative_too: bool,
 ) -> Array:
     """With the pooled variance along the directions in which a sandwich is meaningless.
 
@@ -98,6 +99,7 @@ def repaired(
     values, vectors = np.linalg.eigh(rest.T @ own @ rest)
     separable = fixed_dispersion(family.kind) and not groups
     empty = values < level * (_NO_SPREAD if separable else -_ROUNDING)
+    empty &= negative_too | (values > -level * _ROUNDING)
     if not (lone.size or empty.any()):
         return meat
     lone, rest = np.hstack([lone, rest @ vectors[:, empty]]), rest @ vectors[:, ~empty]

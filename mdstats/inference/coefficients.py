@@ -14,7 +14,7 @@ from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit, make_fit
 from mdstats.inference import profile
-from mdstats.inference.terms import axis_test
+from mdstats.inference.terms import association_test, axis_test
 
 MOST_PROFILED = 24  # a curve with more parameters has a factor on an axis, and gets Wald's
 KEPT_ALPHAS = (0.01, 0.05, 0.1)
@@ -32,7 +32,8 @@ class Coefficients:
     fit: Fit
     known_pvalues: Array | None = None
     known_intervals: dict[float, Array] = field(default_factory=dict)
-    _profiles: profile.Profiles | None = None
+    # One for each alpha, as a refit starts from earlier ones, and no call may affect another.
+    _profiles: dict[float, profile.Profiles] = field(default_factory=dict)
 
     @property
     def profiled(self) -> Array:
@@ -52,7 +53,7 @@ class Coefficients:
                 intervals[positions] = self._between_known(alpha)[positions]
                 return intervals
             critical = critical_value(alpha, self.fit.df_tests)
-            intervals[positions] = self._paths().limits(critical, profile.CLOSELY)
+            intervals[positions] = self._paths(alpha).limits(critical, profile.CLOSELY)
             self.known_intervals[alpha] = intervals
         return self.known_intervals[alpha]
 
@@ -74,8 +75,8 @@ class Coefficients:
             self.intervals(alpha)
         return Coefficients(fit, self.pvalues(), dict(self.known_intervals))
 
-    def _paths(self) -> profile.Profiles:
-        if self._profiles is None:
+    def _paths(self, alpha: float) -> profile.Profiles:
+        if alpha not in self._profiles:
             fit, positions = self.fit, self.profiled
             ratios, errors = profile.own_ratios(fit, positions), fit.for_effects.errors
             if errors.kind != fit.errors.kind:
@@ -83,15 +84,15 @@ class Coefficients:
                 cov = make_fit(fit.model, fit.solution, errors).cov
                 robust = profile.variance_ratios(fit, fit.solution.sensitivity[positions], cov)
                 ratios = np.maximum(ratios, robust)
-            self._profiles = profile.Profiles(fit, positions, ratios, quick=True)
-        return self._profiles
+            self._profiles[alpha] = profile.Profiles(fit, positions, ratios, quick=True)
+        return self._profiles[alpha]
 
     def _t_at_zero(self) -> Array:
         low, high = self.intervals(0.05)[self.profiled].T
         estimates = self.fit.solution.limiting_params[self.profiled]
         critical = critical_value(0.05, self.fit.df_tests)
         paths = 2 * np.arange(len(low)) + (estimates < 0)
-        values = self._paths().statistic(np.inf)(paths, np.zeros(len(low)))
+        values = self._paths(0.05).statistic(np.inf)(paths, np.zeros(len(low)))
         values[estimates == 0] = 0.0
         # One long step may end in another valley, but must agree with the interval.
         inside = (low <= 0) & (high >= 0)
@@ -124,7 +125,8 @@ def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
         variables = {name for term in axis.terms for name in term.variables}
         for term in layout.covariates.terms:
             if variables == set(term.variables):
-                floors[first + term.start : first + term.stop] = pvalue
+                whole = association_test(fit, term.variables[0]).pvalue
+                floors[first + term.start : first + term.stop] = np.nan_to_num(whole)
     for position, pair in enumerate(specification.estimated_pairs, specification.spans[-2].start):
         floors[position] = max(tests.get(index, 0.0) for index in pair)
     np.maximum(pvalues, floors, out=pvalues)

@@ -83,7 +83,13 @@ class Side:
             self.limit = self._value(guess if near <= guess <= min(far, self._room) else here)
         elif far - near < precision * near / 2 or far < self._nearest:
             self.limit = self._value(far)
-        elif far < np.inf and statistic < critical and earlier[1] < critical and earlier[0] and guess > far:
+        elif (
+            far < np.inf
+            and statistic < critical
+            and earlier[1] < critical
+            and earlier[0]
+            and guess > far
+        ):
             # The values inside do not lead up to the rejection, which may be another valley's.
             self._outer, self._trial = (np.inf, np.inf), far
         elif far < np.inf:

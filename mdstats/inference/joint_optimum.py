@@ -72,7 +72,9 @@ class JointOptimum:
             return f"({100 * (1 - self.alpha):g}% CI {' to '.join(ends)})"
 
         saddle = "Saddle (neither a summit nor a floor)"
-        lines = [f"{saddle if self.kind == 'saddle' else f'Joint {self.kind}'} of {names}{self.held}"]
+        lines = [
+            f"{saddle if self.kind == 'saddle' else f'Joint {self.kind}'} of {names}{self.held}"
+        ]
         for name, place in self.estimate.items():
             lines.append(f"  {name} = {place:.5g} {interval(*self.conf_int.loc[name])}")
         value = f"{self.value:.5g} {interval(*self.value_conf_int)}"
@@ -80,7 +82,9 @@ class JointOptimum:
         lines.append(f"  fitted value {unknown if np.isnan(self.value) else value}")
         outside = "The data do not surround this point: it comes from extending the model's form."
         lines.append("The data surround this point." if self.inside else outside)
-        return "\n".join([*lines, f"The intervals assume that form. Standard errors: {self.errors}"])
+        return "\n".join(
+            [*lines, f"The intervals assume that form. Standard errors: {self.errors}"]
+        )
 
 
 class _Surface:
@@ -147,7 +151,10 @@ class _Surface:
 
     def kind(self, point: Array) -> str:
         bends = np.linalg.eigvalsh(self.derivatives(point)[1][0])
-        link, eta = self.fit.model.link, self.row.eta(self.fit.predictor, self.values(point[:, None]))
+        link, eta = (
+            self.fit.model.link,
+            self.row.eta(self.fit.predictor, self.values(point[:, None])),
+        )
         bends = -bends if link.slope(eta + self.row.offset)[0] < 0 else bends
         return "minimum" if bends.min() > 0 else "maximum" if bends.max() < 0 else "saddle"
 

@@ -75,11 +75,17 @@ class Profiles:
         limits = confidence_limits(sides, self.statistic(critical), critical, precision)
         limits, specification = limits.reshape(-1, 2), self.fit.model.specification
         pairs = zip(specification.axes, specification.spans, strict=False)
-        lone = np.isin(self.positions[::2], [span.stop - 1 for axis, span in pairs if axis.n_columns == 1])
+        lone = np.isin(
+            self.positions[::2], [span.stop - 1 for axis, span in pairs if axis.n_columns == 1]
+        )
         # Negating an axis changes nothing, so a slope that all but reaches 0 can go on beyond it.
         sizes = np.sort(np.abs(limits), axis=1)
         estimates = np.abs(self.fit.solution.limiting_params[self.positions[::2]])
-        through = lone & (sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1])) & (sizes[:, 1] < np.inf)
+        through = (
+            lone
+            & (sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1]))
+            & (sizes[:, 1] < np.inf)
+        )
         limits[through] = np.outer(sizes[through, 1], [-1, 1])
         return limits
 
@@ -98,7 +104,9 @@ class Profiles:
         if np.isinf(estimate):
             step, first = unit / 10, np.copysign(self._near[position], estimate)
         scale = unit if np.isinf(estimate) else max(unit, abs(estimate) / 2)
-        return Side(estimate, direction, step, scale, low if direction < 0 else high, self._reach, first)
+        return Side(
+            estimate, direction, step, scale, low if direction < 0 else high, self._reach, first
+        )
 
 
 def has_profile(fit: Fit) -> Array:

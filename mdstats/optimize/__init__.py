@@ -6,7 +6,13 @@ from mdstats.optimize.minima import Search
 from mdstats.optimize.paper_coordinates import PaperModel, paper_model
 from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
-from mdstats.optimize.restricted import Paths, covariate_paths, level_paths, near_params, paper_paths
+from mdstats.optimize.restricted import (
+    Paths,
+    covariate_paths,
+    level_paths,
+    near_params,
+    paper_paths,
+)
 from mdstats.optimize.solution import Evidence, Solution, solve
 from mdstats.optimize.widening import widened
 

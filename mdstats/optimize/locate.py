@@ -57,7 +57,8 @@ def locate(problem: Problem) -> Search:
         if data.exact is None or not found.best.converged:
             break
         before, data = data, linearised_at(data, found.best.coefs)
-        if structure.widths != (1,) and _same_story(before, data):  # a lone axis's search is cheap
+        cheap = structure.widths == (1,) and data.n_rows <= _MOST_CROSSED_ROWS
+        if not cheap and _same_story(before, data):
             break
         again = _search_through(problem, data, rng, found.minima)
         if not improves(again.best, found.best, data):

@@ -23,7 +23,6 @@ _HIGHEST_SOURCE = 20.0  # a start made from a parabola has a root this high
 # Of the loss, per row. On a million rows least squares stops within 0.03 standard errors, and the
 # last step squares that.
 _PRECISION = 1e-15
-_EXACT_PRECISION = 1e-11  # enough to run a separated estimate out to where it shows
 _FLAT, _POLISHED, _TOO_LONG = 1e-9, 1e-11, 1e-3  # a curvature per row, and two lengths of step
 
 
@@ -93,6 +92,11 @@ class Search:
         return self.minima[0]
 
 
+def precision(data: WhitenedData) -> float:
+    """The share of the loss that a start may leave."""
+    return _PRECISION * max(data.n_rows, 1000)
+
+
 def descend(
     structure: Structure,
     data: WhitenedData,
@@ -103,27 +107,25 @@ def descend(
     best: float = np.inf,
     enough: float = -np.inf,
     iterations: int = 200,
-    whole: bool = False,
     sharp: bool | Array = False,
 ) -> list[Minimum]:
-    """Unless ``whole``, many covariates are left out of the search and of the Hessians.
+    """Many covariates are left out of the search and of the Hessians.
 
     A ``sharp`` start is at a kink or the wall already, and must not be smoothed away from it.
     """
     objective = ScoreObjective(data, system.polynomial, structure.mixed)
-    precision = _PRECISION * max(data.n_rows, 1000)
     run = partial(
         minimise,
         rivals=True,
         best=best,
         enough=enough,
-        precision=precision if data.exact is None else min(precision, _EXACT_PRECISION),
+        precision=precision(data),
         iterations=iterations,
         sharp=sharp,
     )
     count = len(data.covariates)
     many = count >= MANY_COVARIATES and structure.groups and data.exact is None
-    if whole or not many or (held is not None and held[-count:].any()):
+    if not many or (held is not None and held[-count:].any()):
         found = run(objective, theta, held=held)
     else:
         reduced = concentrated(data, system.polynomial, structure.mixed)

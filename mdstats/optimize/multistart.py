@@ -17,13 +17,15 @@ from mdstats.predictor.signed_rows import pivot_choices
 from mdstats.predictor.structure import Structure
 
 MOST_ROUNDS, _MOST_SMALL_ROUNDS, _SMALL = 4, 10, 200  # a round costs little on so few rows
+_MOST_WORK = 1.5e9  # starts times rows times squared coefficients: a few seconds
 _NEAR_LIMIT = 1e-3  # of the paired coordinates' t
 DRIFTING = 40  # steps, after which a start beside an intercept is mostly creeping to a limit
 
 
-def round_size(structure: Structure) -> int:
+def round_size(structure: Structure, data: WhitenedData) -> int:
     axes, turning = len(structure.widths), sum(structure.widths) - len(structure.widths)
-    return 2 + 2 * axes + 2 * min(turning, 8) + axes * min(structure.sign_patterns - 1, 7)
+    wanted = 2 + 2 * axes + 2 * min(turning, 8) + axes * min(structure.sign_patterns - 1, 7)
+    return min(wanted, max(int(_MOST_WORK / (data.n_rows * data.form.n_inside**2)) + 1, 4))
 
 
 def in_rounds(
@@ -35,11 +37,12 @@ def in_rounds(
     """Add rounds of starts until the best minimum has been found often enough to trust."""
     found: list[Minimum] = []
     best = np.inf
+    work = data.n_rows * data.form.n_inside**2
     for number in range(rounds):
         found += run(number, best)
         best = min(minimum.loss for minimum in found)
         agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number))
-        if best <= enough or agreed:
+        if best <= enough or agreed or work * len(found) > _MOST_WORK:
             break
     return found
 
@@ -60,7 +63,7 @@ def search_model(
     enough = relaxed[0].loss + tolerance(relaxed[0].loss, data) if bounded else -np.inf
     own = model_systems(structure)
     planned = sum(len(rows.levels) for rows in own[0].rows) * min(structure.sign_patterns, 4)
-    count = max(round_size(structure) // len(own), min(planned + 2, 100 // len(own)), 4)
+    count = max(round_size(structure, data) // len(own), min(planned + 2, 100 // len(own)), 4)
 
     def run(number: int, best: float) -> list[Minimum]:
         found = [] if number else _among_parabolas(structure, data, rng)
@@ -147,7 +150,7 @@ def _among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -
 def without_imaginary(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:
     """At a row where the real axes must be 0, any imaginary slope would make ``f`` negative."""
     system = coordinates.finite_coordinates(structure)
-    guesses = quadratic_guesses(structure, data, round_size(structure), rng)
+    guesses = quadratic_guesses(structure, data, round_size(structure, data), rng)
     theta = starts_near(structure, system, guesses, rng)
     imaginary = system.imaginary_mask(theta.shape[1])
     return descend(structure, data, system, theta * ~imaginary, imaginary)

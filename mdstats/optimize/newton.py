@@ -97,7 +97,11 @@ def minimise(
         *np.zeros((2, count)),
     )
     batch.softness += _SOFTEST * sharp * (not objective.walled) + steady
-    batch.wary |= steady > 0 and objective.walled and objective.lowest(objective.summed(theta)) < CLEAR_OF_WALL
+    batch.wary |= (
+        steady > 0
+        and objective.walled
+        and objective.lowest(objective.summed(theta)) < CLEAR_OF_WALL
+    )
     local = objective(theta, batch.members, batch.softness)
     if objective.walled and np.any(sharp):
         batch.wary |= sharp

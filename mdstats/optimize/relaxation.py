@@ -28,7 +28,7 @@ def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Mini
         run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
     )
     if not found or not _plainly_convex(structure, data, ranked(found, data)[0]):
-        count = round_size(structure)
+        count = round_size(structure, data)
         found += in_rounds(lambda number, best: run(count, number * count, best), data)
     return ranked(found, data)
 

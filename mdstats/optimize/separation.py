@@ -8,6 +8,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.least_squares import cross
+from mdstats.optimize.minima import precision
 from mdstats.optimize.problem import Problem
 from mdstats.predictor import root
 from mdstats.predictor.fitted import Predictor
@@ -43,7 +44,9 @@ def runaway_directions(
     weight = 1.0 if family.weights is None or family.counts is not None else family.weights.mean()
     values, vectors = np.linalg.eigh(family.information(eta, columns) / weight)
     effects = vectors.T @ columns
-    flat = values * _HUGE_ERROR**2 < np.square(effects).max(axis=1)
+    # A search that stops early leaves more curvature, about as much as the loss that it left.
+    left = precision(data) * family.deviance(eta) / weight
+    flat = values < np.square(effects).max(axis=1) * max(_HUGE_ERROR**-2, 3 * left)
     if not flat.any():
         return nothing
     level = np.full_like(eta, np.median(eta))

@@ -7,9 +7,9 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.optimize.locate import locate
-from mdstats.optimize.minima import Minimum, Search, carried_on, polished
-from mdstats.optimize.newton import CLEAR_OF_WALL, NEAR_WALL
-from mdstats.optimize.objective import Objective
+from mdstats.optimize.minima import Minimum, Search, polished
+from mdstats.optimize.newton import CLEAR_OF_WALL
+from mdstats.optimize.objective import Objective, ScoreObjective
 from mdstats.optimize.problem import Problem
 from mdstats.optimize.separation import runaway_directions
 from mdstats.optimize.tangent import generic_directions, tangent
@@ -27,7 +27,7 @@ from mdstats.predictor.edges import (
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.limits import settle
 
-_POLISHED_ROWS = 100_000
+_POLISHED_ROWS, _POLISHED_COLUMNS = 100_000, 300
 MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
 _STRAIGHT = 1e-6  # the most that a line's root changes with the sharpness
 _FAR_VERTEX = 10.0  # times the root's largest size
@@ -132,13 +132,13 @@ def _finished(data: WhitenedData, best: Minimum) -> Minimum:
     """With the Hessian of all the coordinates, at the last digits of the optimum."""
     straight = _as_line(data, best)
     if straight is not best or len(best.hessian) < len(best.theta):
-        steps = 200 * (straight.lowest < NEAR_WALL)  # to bring back the barrier
-        end = carried_on(data, straight, iterations=steps, whole=True)
-        best = replace(end, converged=best.converged, cancelling=best.cancelling)
-    # On many rows the search's last Hessian is already close, and a pass is dear.
-    if data.n_rows <= _POLISHED_ROWS or best.lowest < CLEAR_OF_WALL:
-        best = polished(data, best)
-    return best
+        objective = ScoreObjective(data, best.system.polynomial, best.structure.mixed)
+        alone = np.zeros(1, dtype=int)
+        best = replace(straight, hessian=objective(straight.theta[None], alone, alone).hessian[0])
+    # On large data the search's last Hessian is already close, and a pass is dear.
+    near_wall = best.structure.mixed and best.lowest < CLEAR_OF_WALL
+    large = data.n_rows > _POLISHED_ROWS or len(best.theta) > _POLISHED_COLUMNS
+    return polished(data, best) if near_wall or not large else best
 
 
 def _as_line(data: WhitenedData, best: Minimum) -> Minimum:

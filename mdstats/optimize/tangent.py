@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.least_squares import cross
+from mdstats.least_squares import MANY_COLUMNS, cross, inverse_factor
 from mdstats.optimize.minima import Minimum, tolerance
 from mdstats.optimize.newton import NEAR_WALL, minimise
 from mdstats.optimize.objective import Objective, ScoreObjective
@@ -45,9 +45,14 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
         # The stored Hessian is stiffened along each score's length, so stay across those.
         allowed = np.eye(len(at.theta)) - objective.radial(at.theta[None])[0]
         allowed = allowed if at.held is None else allowed * ~at.held
-        jacobian = objective.jacobian(at.theta[None])[0] @ allowed
+        jacobian = objective.jacobian(at.theta[None])[0]
+        jacobian = jacobian @ allowed if data.form.free.size else jacobian * allowed.diagonal()
         kept, dropped = split_directions(data.form, data.columns, at.coefs, jacobian, free_level)
-        return jacobian, allowed @ kept, dropped
+        return (
+            jacobian,
+            allowed @ kept if data.form.free.size else kept * allowed.diagonal()[:, None],
+            dropped,
+        )
 
     columns, n_on_wall = data.columns[:, :0], 0
     if best.lowest < NEAR_WALL:
@@ -59,7 +64,7 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
     if n_on_wall and objective.walled:
         kept = kept @ _null_space(_radicand(data.form, best.coefs, columns)[1].T @ jacobian @ kept)
     hessian = kept.T @ best.hessian @ kept
-    smooth = not n_on_wall and np.linalg.eigvalsh(hessian).min(initial=1.0) > 0
+    smooth = not n_on_wall and inverse_factor(hessian, 0.0) is not None
     free, curvature = jacobian @ kept, hessian if smooth else None
     return Tangent(free, jacobian @ dropped, curvature, best.coefs, best.loss, rank, n_on_wall)
 
@@ -92,17 +97,30 @@ def split_directions(
     for part in (columns[:, :: max(stride, 1)], columns):
         effects = _effects(form, part, coefs)
         # Coordinates with a huge effect must not make the others look like nothing.
-        shrink = 1 / np.sqrt(np.maximum((jacobian.T @ effects @ jacobian).diagonal(), 1.0))
+        gram = jacobian.T @ effects @ jacobian
+        if len(gram) > MANY_COLUMNS and not free_level and (split := _split_by_cholesky(gram)):
+            return split
+        shrink = 1 / np.sqrt(np.maximum(gram.diagonal(), 1.0))
         largest = effects.diagonal().max(initial=0.0) if free_level else 0.0
         if free_level:
             level = effects[form.n_curve]
-            effects = effects - np.outer(level, level) / level[form.n_curve]
-        values, vectors = np.linalg.eigh(jacobian.T @ effects @ jacobian * np.outer(shrink, shrink))
+            gram -= np.outer(level @ jacobian, level @ jacobian) / level[form.n_curve]
+        values, vectors = np.linalg.eigh(gram * np.outer(shrink, shrink))
         vectors *= shrink[:, None]
         kept = values > _NO_EFFECT * values.max(initial=min(largest, 1.0))
         if kept.sum() >= possible:
             break
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+
+
+def _split_by_cholesky(gram: Array) -> tuple[Array, Array] | None:
+    """Enough where each coordinate either has no effect at all or has one of its own."""
+    moves = gram.diagonal() > _NO_EFFECT * gram.diagonal().max()
+    if (factor := inverse_factor(gram[moves][:, moves])) is None:
+        return None
+    kept = np.zeros((len(gram), len(factor)))
+    kept[moves] = factor.T
+    return kept, np.eye(len(gram))[:, ~moves]
 
 
 def _effects(form: Form, columns: Array, coefs: Array) -> Array:
@@ -150,9 +168,7 @@ def _null_space(normals: Array) -> Array:
     return np.asarray(vectors[:, values < _ALONG_WALL])
 
 
-def _onto_wall(
-    objective: Objective, best: Minimum, free: Array, columns: Array
-) -> Minimum:
+def _onto_wall(objective: Objective, best: Minimum, free: Array, columns: Array) -> Minimum:
     """Close the gap that the softness left at the rows ``columns``, if that lowers the loss."""
     data, theta = objective.data, best.theta
     best = replace(best, loss=_clipped_loss(data, best.coefs))

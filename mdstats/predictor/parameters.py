@@ -177,7 +177,10 @@ class ParameterMap:
         outer = self.scale * coefs[:, form.n_curve :]
         if basis.covariates.spans_constant:
             outer[:, 0] += self.offset - form.sign * scale[:, 0] * (1 - k)
-        params[:, specification.spans[-1]] = outer @ basis.covariates.backward.T
+        backward = basis.covariates.backward.T
+        params[:, specification.spans[-1]] = outer.real @ backward
+        if np.iscomplexobj(outer):  # two real products cost half of a complex one
+            params.imag[:, specification.spans[-1]] = np.ascontiguousarray(outer.imag) @ backward
         return params
 
     def units(self) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
+from mdstats.least_squares import MANY_COLUMNS, cross, inverse_factor
 
 # Relative to unit-variance columns: well above rounding, below a quartic in calendar years.
 _COLLINEAR = 1e-9
@@ -124,6 +125,11 @@ def _principal_axes(
     columns: Array, centre: Array, weights: Array | None
 ) -> tuple[Array, Array, Array]:
     """``spread`` and ``transform`` with ``x - centre = spread' whitened``, and what is left out."""
+    if len(columns) > MANY_COLUMNS:
+        gram = cross(columns - centre[:, None], weights) / columns.shape[1]
+        varies = gram.diagonal() > _CONSTANT * centre * centre
+        if varies.all() and (transform := inverse_factor(gram)) is not None:
+            return transform @ gram, transform, gram[:0]
     factor = _triangular_factor(columns, centre, weights)
     scale = np.sqrt((factor * factor).sum(axis=0))
     varies = scale > _CONSTANT * np.abs(centre)
