@@ -118,9 +118,17 @@ class BoundModel:
 
     def check_outcome(self) -> None:
         """Refuse an outcome that a root cannot follow, even with the covariates' help."""
-        if not (self.least_squares and self.layout.axes) or self.layout.covariates.intercept:
+        if not self.layout.axes or self.problem.basis.covariates.spans_constant:
             return
         data = self.problem.data
+        if not self.least_squares:
+            if np.average(data.outcome, weights=data.weights) > 0:
+                return
+            raise NegativeOutcomeError(
+                f"the mean of {self.layout.outcome} needs a negative predictor under the "
+                f"{self.family_kind.link} link, but a root cannot be negative; leave out the 0 + "
+                "or - 1, so that there is an intercept outside it"
+            )
         if data.outcome.min() > 0:
             return
         weights = np.ones(data.n_rows) if data.weights is None else data.weights

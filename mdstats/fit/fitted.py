@@ -24,6 +24,7 @@ class Kept(NamedTuple):
     llf: float
     scale: float
     for_effects: "Fit | None"  # None if that is the fit itself
+    robust_cov: Array | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,18 @@ class Fit:
         if errors is self.errors and solution is self.solution:
             return self
         return make_fit(self.model, solution, errors, self.found)
+
+    @cached_property
+    def robust_cov(self) -> Array | None:
+        """``cov`` under the errors of effects, if those are of another kind."""
+        if self.kept is not None:
+            return self.kept.robust_cov
+        errors = self.for_effects.errors
+        return (
+            None
+            if errors.kind == self.errors.kind
+            else make_fit(self.model, self.solution, errors).cov
+        )
 
     @property
     def df_resid(self) -> float:
@@ -169,7 +182,7 @@ class Fit:
         model = self.model.without_data()
 
         def bare(fit: "Fit", for_effects: "Fit | None") -> "Fit":
-            kept = Kept(self.llf, self.scale, for_effects)
+            kept = Kept(self.llf, self.scale, for_effects, self.robust_cov if fit is self else None)
             return replace(
                 fit, model=model, errors=fit.errors.without_data(), found=None, kept=kept
             )

@@ -12,7 +12,7 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, two_sided
-from mdstats.fit.fitted import Fit, make_fit
+from mdstats.fit.fitted import Fit
 from mdstats.inference import profile
 from mdstats.inference.terms import association_test, axis_test
 
@@ -78,10 +78,9 @@ class Coefficients:
     def _paths(self, alpha: float) -> profile.Profiles:
         if alpha not in self._profiles:
             fit, positions = self.fit, self.profiled
-            ratios, errors = profile.own_ratios(fit, positions), fit.for_effects.errors
-            if errors.kind != fit.errors.kind:
+            ratios = profile.own_ratios(fit, positions)
+            if (cov := fit.robust_cov) is not None:
                 # Allow for uneven noise, as effects do, but never by narrowing the interval.
-                cov = make_fit(fit.model, fit.solution, errors).cov
                 robust = profile.variance_ratios(fit, fit.solution.sensitivity[positions], cov)
                 ratios = np.maximum(ratios, robust)
             self._profiles[alpha] = profile.Profiles(fit, positions, ratios, quick=True)

@@ -153,24 +153,12 @@ def _multiplied_out(fit: Fit) -> LimitCurve:
 
 def _covariance(fit: Fit, curve: LimitCurve) -> Array:
     """The fit's own, widened wherever the errors of its effects are larger."""
-    wide = fit.for_effects
     if VERTEX in curve.terms and curve.shape != "parabola":
         fit = _with_free_vertex(fit)
-    if wide.errors.kind == fit.errors.kind or np.isnan(wide.cov.sum() + fit.cov.sum()):
+    if fit.robust_cov is None or np.isnan(fit.robust_cov.sum() + fit.cov.sum()):
         return fit.cov
-    # Any rows show how the two fits' directions are related, if they lie on both arms of a V.
-    rng, size = np.random.default_rng(0), 20 + 2 * len(wide.cov)
-    rows = [m + s * rng.standard_normal((len(m), size)) for m, s in _typical(fit)]
-    if VERTEX in curve.terms and curve.shape != "parabola":
-        rows[:-1] = [each + curve.value(VERTEX) - curve.centre for each in rows[:-1]]
-    own, wider = (replace(each.predictor, lift=0.0).gradient(rows)[1] for each in (fit, wide))
-    defined = np.isfinite(own).all(axis=0) & np.isfinite(wider).all(axis=0)
-    within = np.linalg.lstsq(wider.T[defined], own.T[defined], rcond=None)[0]
-    # The wide covariance given that the curve stays what it is.
-    precision = orthonormal(wide.cov) @ within
     unit = orthonormal(fit.cov)
-    spread = unit @ orthonormal(precision.T @ precision).T
-    ratios, vectors = np.linalg.eigh(spread @ spread.T)
+    ratios, vectors = np.linalg.eigh(unit @ fit.robust_cov @ unit.T)
     back = fit.cov @ unit.T @ vectors
     return np.asarray(fit.cov + (back * np.maximum(ratios - 1, 0)) @ back.T)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.optimize.concentrated import MANY_COVARIATES, concentrated
-from mdstats.optimize.newton import NEAR_WALL, minimise
+from mdstats.optimize.newton import CLEAR_OF_WALL, NEAR_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.starts import made_feasible
 from mdstats.optimize.whitened_data import WhitenedData
@@ -19,6 +19,7 @@ from mdstats.predictor.structure import Structure
 
 _SAME_AIC = 1e-3
 _EXACT_LOSS = 1e-24  # per row
+_COUNTLESS_KINKS = 200_000  # rows, among which a V's vertex has too many gaps to settle in one
 _HIGHEST_SOURCE = 20.0  # a start made from a parabola has a root this high
 # Of the loss, per row. On a million rows least squares stops within 0.03 standard errors, and the
 # last step squares that.
@@ -108,6 +109,7 @@ def descend(
     enough: float = -np.inf,
     iterations: int = 200,
     sharp: bool | Array = False,
+    steady: float = 0.0,
 ) -> list[Minimum]:
     """Many covariates are left out of the search and of the Hessians.
 
@@ -122,6 +124,7 @@ def descend(
         precision=precision(data),
         iterations=iterations,
         sharp=sharp,
+        steady=steady,
     )
     count = len(data.covariates)
     many = count >= MANY_COVARIATES and structure.groups and data.exact is None
@@ -153,6 +156,8 @@ def carried_on(data: WhitenedData, start: Minimum, sharp: bool = True, **options
     """From where ``start`` ended, which may have been on other data."""
     structure, system = start.structure, start.system
     run = partial(descend, structure, data, system)
+    if data.n_rows > _COUNTLESS_KINKS and not structure.mixed and start.lowest < CLEAR_OF_WALL:
+        options["steady"] = gentle_softness(data.squares(start.coefs), data, False)
     end = run(
         start.theta[None],
         start.held,
@@ -199,6 +204,11 @@ def nudged_inside(
 def aic_point(loss: float, data: WhitenedData) -> float:
     """About the change in the loss that changes AIC by 1."""
     return loss / max(data.n_rows, data.represents)
+
+
+def gentle_softness(loss: float, data: WhitenedData, walled: bool) -> float:
+    """One that moves the deviance by about 0.02 at a kink or the wall, and spares the stages."""
+    return 0.02 * loss / data.n_rows * (1.0 if walled else 4 / max(data.n_rows, data.represents))
 
 
 def tolerance(loss: float, data: WhitenedData) -> float:

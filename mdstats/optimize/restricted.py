@@ -11,16 +11,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.least_squares import cross, orthonormal, regress
 from mdstats.optimize import stand_in
-from mdstats.optimize.minima import Minimum, aic_point
-from mdstats.optimize.newton import minimise
+from mdstats.optimize.concentrated import MANY_COVARIATES
+from mdstats.optimize.minima import Minimum, aic_point, gentle_softness
+from mdstats.optimize.newton import CLEAR_OF_WALL, minimise
 from mdstats.optimize.objective import Local, Objective, ScoreObjective
 from mdstats.optimize.paper_coordinates import paper_model
 from mdstats.optimize.problem import Problem, linearised_at
 from mdstats.optimize.solution import Solution
 from mdstats.optimize.starts import made_feasible
 from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor import quadratic
+from mdstats.predictor import quadratic, root
 from mdstats.predictor.polynomial import Polynomial
 
 _STIFFNESS = 1e4  # per row, for a restriction of unit length
@@ -117,9 +119,7 @@ class Paths:
             objective = self._objective(paths[active], values[active], theta[active])
             data = objective.data
             point = aic_point(self._least, data)
-            # Either changes the deviance by about 0.02 at a kink or the wall, and spares stages.
-            softness = 0.02 * self._least / data.n_rows
-            softness *= 1.0 if objective.walled else 4 * point / self._least
+            softness = gentle_softness(self._least, data, objective.walled)
             ends = minimise(
                 objective,
                 theta[active],
@@ -177,6 +177,15 @@ def paper_paths(
     start = np.concatenate([factor[pattern], coefs[form.n_pairs :]])
     diagonal = np.flatnonzero((form.pairs[0] == form.pairs[1]) & linked[form.pairs[0]])
     rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[np.unique(positions)]])
+    paper_data, count = model.data, len(data.covariates)
+    if quick and count >= MANY_COVARIATES:
+        kept = _responsive_covariates(data, best, np.vstack([rows, coefs])[:, -count:])
+        rows, coefs, start = (
+            np.concatenate([a[..., :-count], a[..., -count:] @ kept.T], -1)
+            for a in (rows, coefs, start)
+        )
+        columns = np.concatenate([data.columns[:-count], kept @ data.covariates])
+        paper_data = replace(paper_data, columns=columns)
     lengths = np.linalg.norm(rows, axis=1)
     rows, own = (
         rows / lengths[:, None],
@@ -191,14 +200,29 @@ def paper_paths(
         # A correlation's pull grows with the squares of the axes that it multiplies.
         chosen *= 1 + of_metric * np.square(theta).sum(axis=1, keepdims=True)
         stiffness = _STIFFNESS * data.n_rows * chosen
-        return _Restricted(model.data, polynomial, walled, rows, targets, stiffness)
+        return _Restricted(paper_data, polynomial, walled, rows, targets, stiffness)
 
     slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
     slopes = np.pad(slopes, (0, len(start) - len(slopes)))
-    plain = Objective(model.data, polynomial, walled)
+    plain = Objective(paper_data, polynomial, walled)
     return Paths(
         objective, made_feasible(plain, start[None], slopes, 1e-4, 0.0)[0], None, least, unit
     )
+
+
+def _responsive_covariates(data: WhitenedData, best: Minimum, needed: Array) -> Array:
+    """Orthonormal combinations of the covariates: the first one, those ``needed``, and those that
+    move when the curve does."""
+    form, count = data.form, len(data.covariates)
+    f, gradient = quadratic.evaluate(form, best.coefs[None], data.columns)
+    own = root.evaluate(form, best.coefs[None], f, np.inf)
+    slopes = root.slope(form, own.length, CLEAR_OF_WALL)
+    moves = root.jacobian(form, data.columns, gradient, own.value, slopes)[0, : form.n_curve]
+    inside = data.columns[: form.loadings.shape[1]]
+    moves = np.concatenate([moves, inside, inside**2, inside**3])
+    others = np.vstack([needed, regress(data.covariates, moves, data.weights)])[:, 1:]
+    kept = orthonormal(cross(others, None)) @ others
+    return np.vstack([np.eye(count)[:1], np.pad(kept, ((0, 0), (1, 0)))])
 
 
 def covariate_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array) -> Paths:

@@ -9,6 +9,7 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.least_squares import cross
 from mdstats.optimize.minima import precision
+from mdstats.optimize.newton import NEAR_WALL
 from mdstats.optimize.problem import Problem
 from mdstats.predictor import root
 from mdstats.predictor.fitted import Predictor
@@ -36,7 +37,11 @@ def runaway_directions(
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
     slopes = [
         root.jacobian(
-            data.form, block.columns, f.gradient, own.value, root.slope(data.form, own.length)
+            data.form,
+            block.columns,
+            f.gradient,
+            own.value,
+            root.slope(data.form, own.length, NEAR_WALL),
         )[0]
         for block, f, own, _ in blocks
     ]

@@ -25,6 +25,7 @@ def convert(record: Record) -> Record:
         "log_likelihood": _loglike(study, ssr),
         "dispersion": ssr / ((totals["nobs"] - solution["rank"]) or np.nan),
         "for_effects": None,
+        "robust_covariance": None,
     }
     errors = """cov_type=kind use_t use_correction=correction clusters=groups maxlags kernel
         degrees_of_freedom=group_df"""

@@ -25,7 +25,8 @@ _PAIRS = {
         squares_about_mean=centered_tss squares_about_zero=uncentered_tss events=n_events""",
     Fit: """estimates=solution errors=errors covariance=cov models_compared=n_compared
         in_place_of_rows=kept""",
-    Kept: "log_likelihood=llf dispersion=scale for_effects=for_effects",
+    Kept: """log_likelihood=llf dispersion=scale for_effects=for_effects
+        robust_covariance=robust_cov""",
     Solution: """parameters=params parameter_status=marks infinite=diverging parameter_units=units
         parameter_derivatives=sensitivity information=curvature deviance=deviance rank=rank
         predictor=predictor edges=edges search=evidence""",
