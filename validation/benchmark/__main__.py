@@ -18,6 +18,7 @@ _SECTIONS = {
     "interactive": ("Five variables on 5,000 rows", features.interactive),
     "scaling": ("Growth with the rows", features.scaling),
     "features": ("Every feature, for two axes", features.features),
+    "outcomes": ("A U with an intercept and a covariate, for three outcomes", features.u_features),
 }
 
 

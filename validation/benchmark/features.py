@@ -15,11 +15,23 @@ from statsmodels.base.model import GenericLikelihoodModel
 
 import mdstats as md
 from validation.benchmark.targets import by_scipy, fit_to_errors
-from validation.benchmark.timing import TRUTH, TWO_AXES, seconds, shown, simulated, two_axes
+from validation.benchmark.timing import (
+    LARGE,
+    SURVEY,
+    TRUTH,
+    TWO_AXES,
+    U,
+    cohort,
+    seconds,
+    shown,
+    simulated,
+    two_axes,
+    u_model,
+)
 from validation.pages import markdown
 from validation.peers import HandWritten
 
-SIZES = (100, 10_000, 1_000_000)
+SIZES = (2000, 20_000, LARGE)
 Work = Callable[[], object]
 
 
@@ -95,6 +107,47 @@ def features() -> str:
     return _by_size(times, "Formula / arrays")
 
 
+def _u_features(family: str, data: pd.DataFrame) -> dict[str, Work]:
+    fit, line = (u_model(family, data, terms).fit() for terms in (U, "x + z"))
+    groups = u_model(family, data, "real(1) + real(x * C(g)) + C(g) + z").fit()
+    works: dict[str, Work] = {
+        "fit, to standard errors": lambda: u_model(family, data).fit().bse,
+        "the same, a cap": lambda: u_model(family, flipped, "imag(1) + imag(x) + z").fit().bse,
+        "the same, lopsided": lambda: u_model(family, data, f"{U} + x").fit().bse,
+        "the same, a survey": lambda: u_model(family, data, prob_weights="w").fit(**SURVEY).bse,
+        "fit and `summary`": lambda: str(u_model(family, data).fit().summary()),
+        "`get_prediction`": lambda: fit.get_prediction(data).summary_frame(),
+        "`curve`, against a value": lambda: fit.curve("x", ref=5),
+        "`nonlinearity_test`": lambda: fit.nonlinearity_test("x"),
+        "`turning_point`": lambda: fit.turning_point("x"),
+        "`turning_point`, by group": lambda: groups.turning_point("x", by="g"),
+        "`compare_lr_test`": lambda: fit.compare_lr_test(line),
+        "`report`": lambda: str(fit.report("x")),
+        "`plot`, against a value": lambda: _drawn(lambda: fit.plot("x", ref=5)),
+    }
+    flipped = data.assign(y=-data.y, dead=1 - data.dead, years=1 / data.years, event=1)
+    if family == "cox":
+        works["`predict_survival`, 5 times"] = lambda: fit.predict_survival(
+            data, [0.2, 0.5, 1, 1.5, 2]
+        )
+        works["`proportionality_test`"] = fit.proportionality_test
+    return works
+
+
+def u_features() -> str:
+    matplotlib.use("Agg")
+    columns = {}
+    for n in SIZES:
+        families = [_u_features(family, cohort(n)) for family in ("gaussian", "binomial", "cox")]
+        columns[f"{n:,} rows"] = {
+            name: " / ".join(shown(seconds(each[name], 0.05)) for each in families if name in each)
+            for name in families[-1]
+        }
+    return markdown(
+        ("Least squares / logistic / Cox", *columns), pd.DataFrame(columns).itertuples()
+    )
+
+
 def _by_generic_likelihood(data: pd.DataFrame) -> object:
     peer = HandWritten(TWO_AXES, data)
 
@@ -123,11 +176,12 @@ def peers() -> str:
         "`smf.ols`, a line": lambda data: smf.ols("y ~ x1 + x2", data).fit().bse,
     }
     columns = []
-    for n in SIZES:
+    sizes = 100, 10_000, LARGE
+    for n in sizes:
         data = simulated(n)
         built = HandWritten(TWO_AXES, data)
         columns.append([shown(seconds(partial(work, data), 0.3)) for work in works.values()])
-    return markdown(("Fit", *(f"{n:,} rows" for n in SIZES)), zip(works, *columns, strict=True))
+    return markdown(("Fit", *(f"{n:,} rows" for n in sizes)), zip(works, *columns, strict=True))
 
 
 def interactive() -> str:
@@ -147,13 +201,22 @@ def interactive() -> str:
 
 def scaling() -> str:
     rows = []
-    for n in (10**5, 10**6, 10**7):
-        data = two_axes(n)
-        duration = seconds(partial(fit_to_errors, TWO_AXES, data))
-        tracemalloc.start()
-        fit_to_errors(TWO_AXES, data)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        cells = shown(duration), f"{1e9 * duration / n:.0f} ns", f"{peak / 1e6:.0f} MB"
-        rows.append((f"{n:,}", *cells, f"{peak / data.to_numpy().nbytes:.1f}"))
-    return markdown(("Rows", "Time", "Per row", "Peak memory", "Times the 3 columns used"), rows)
+    for n in (LARGE // 10, LARGE, 10 * LARGE):
+        builders = {
+            "two axes": partial(md.mdvlm, TWO_AXES, two_axes(n)),
+            "logistic U": partial(u_model, "binomial", cohort(n)),
+            "Cox U": partial(u_model, "cox", cohort(n)),
+        }
+        rows += [(name, f"{n:,}", *_cost(build, n)) for name, build in builders.items()]
+    rows.sort(key=lambda row: row[0], reverse=True)
+    return markdown(("Fit", "Rows", "Time", "Per row", "Peak memory", "Per row"), rows)
+
+
+def _cost(build: Callable[[], md.MDVLM], n: int) -> tuple[str, ...]:
+    duration = seconds(lambda: build().fit().bse)
+    tracemalloc.start()
+    build().fit()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    memory = f"{peak / 1e6:.0f} MB", f"{peak / n:.0f} bytes"
+    return shown(duration), f"{1e9 * duration / n:.0f} ns", *memory

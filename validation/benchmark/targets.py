@@ -6,24 +6,29 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from timeit import timeit
 
 import numpy as np
 import statsmodels.formula.api as smf
 
 import mdstats as md
-from validation.benchmark.timing import FOUR_AXES, TRUTH, TWO_AXES, seconds, shown, simulated
+from validation.benchmark import outcomes
+from validation.benchmark.timing import (
+    FOUR_AXES,
+    LARGE,
+    TRUTH,
+    TWO_AXES,
+    Race,
+    U,
+    cohort,
+    median_and_slowest,
+    seconds,
+    shown,
+    simulated,
+)
 from validation.optimum.cases import ordinary
 from validation.pages import markdown
 from validation.peers import HandWritten, split_formula
-
-
-class Race(NamedTuple):
-    work: str
-    peer: str
-    ours: float
-    theirs: float
-    goal: float  # our time over theirs, at most
 
 
 def _ratio(value: float) -> str:
@@ -41,28 +46,32 @@ def by_scipy(formula: str, data: object, method: str) -> object:
 
 
 def _large_fits() -> Iterator[Race]:
-    data = simulated(1_000_000)
-    for work, formula in (("2 axes", TWO_AXES), ("4 axes and 10 covariates", FOUR_AXES)):
+    for work, formula, data, goal in (
+        ("2 axes", TWO_AXES, simulated(LARGE), 1 / 3),
+        ("4 axes and 10 covariates", FOUR_AXES, simulated(LARGE), 1 / 3),
+        ("a U and a covariate", f"y ~ {U}", cohort(LARGE), 1 / 5),
+    ):
         ours = seconds(partial(fit_to_errors, formula, data))
         theirs = min(seconds(partial(by_scipy, formula, data, method)) for method in ("lm", "trf"))
-        yield Race(f"1e6 rows, {work}", "patsy and SciPy, good start", ours, theirs, 1 / 3)
+        yield Race(f"1e6 rows, {work}", "patsy and SciPy, good start", ours, theirs, goal)
 
 
 def _ordinary_fits() -> Iterator[Race]:
-    ours, linear, theirs = np.transpose([_time_case(case) for case in ordinary()])
+    ours, raised, linear, theirs = np.transpose([_time_case(case) for case in ordinary()])
     yield Race("all 120 ordinary fits", "SciPy, ten starts", ours.sum(), theirs.sum(), 0.1)
-    order = np.argsort(ours / linear)
-    for work, index, goal in (("median", order[60], 3), ("slowest", order[-1], 100)):
-        yield Race(f"the {work} of those, by ratio", "`smf.ols`", ours[index], linear[index], goal)
+    yield from median_and_slowest("those", "`smf.ols`", ours, linear, (3, 100))
+    yield from median_and_slowest("those with `1 +`", "`smf.ols`", raised, linear, (4, 100))
 
 
-def _time_case(case) -> tuple[float, float, float]:
+def _time_case(case) -> tuple[float, ...]:
     _, axes, outside = split_formula(case.formula)
     line = f"y ~ {' + '.join([terms for _, terms in axes] + outside)}"
+    raised = case.formula.replace("~", "~ 1 +")
     return (
         seconds(lambda: fit_to_errors(case.formula, case.data, corr=case.corr), 0.03),
+        seconds(lambda: fit_to_errors(raised, case.data, corr=case.corr), 0.03),
         seconds(lambda: smf.ols(line, case.data).fit().bse, 0.03),
-        seconds(lambda: HandWritten(case.formula, case.data, case.corr).best_of(10), 0),
+        timeit(lambda: HandWritten(case.formula, case.data, case.corr).best_of(10), number=1),
     )
 
 
@@ -81,8 +90,18 @@ def _bootstrap() -> Iterator[Race]:
     yield Race(work, "warm-started SciPy loop", ours, seconds(loop), 1 / 3)
 
 
+def _bootstrap_at_the_parabola() -> Iterator[Race]:
+    data = cohort(1000)
+    noise = np.random.default_rng(0).standard_normal(1000)
+    data = data.assign(y=10 + np.abs(data.x - 5) ** 2.3 / 4 + noise)
+    fits = [md.mdvlm(f"y ~ {level}real(1) + real(x)", data).fit() for level in ("1 + ", "")]
+    assert fits[0].status == "limit"
+    ours, theirs = (seconds(partial(fit.bootstrap, 2000, progress=False)) for fit in fits)
+    yield Race("the same, at the parabola", "mdstats without `1 +`", ours, theirs, 2)
+
+
 def _after_fitting() -> Iterator[Race]:
-    data = simulated(1_000_000)
+    data = simulated(LARGE)
     fits = md.mdvlm(TWO_AXES, data).fit(), smf.ols("y ~ x1 + x2", data).fit()
     groups = data.site.to_numpy()
     works: dict[str, Callable] = {
@@ -113,7 +132,8 @@ def _importing() -> Iterator[Race]:
 
 
 def table() -> str:
-    groups = _large_fits, _after_fitting, _ordinary_fits, _bootstrap, _importing
+    bootstraps = _bootstrap, _bootstrap_at_the_parabola
+    groups = _large_fits, _after_fitting, _ordinary_fits, *bootstraps, *outcomes.RACES, _importing
     rows = (
         (
             race.work,

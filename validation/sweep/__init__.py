@@ -1,0 +1,1 @@
+"""Random public data, formulas and options, through every public method."""
