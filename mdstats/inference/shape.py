@@ -162,8 +162,8 @@ def _verdict(lines: "_TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, A
         return verdict, opposed, arms
     parts = arms if alike == opposed else lines.arms(alike)
     left, right = _directions(parts, alpha)
-    # A trend also needs that no arm slope the other way, even by a one-sided test.
-    if left == right != 0 and -left not in _directions(arms, 2 * alpha):
+    # A trend also needs that no arm slope the other way, even at the split that most favours it.
+    if left == right != 0 and -left not in _directions(arms, alpha):
         return "increasing" if left > 0 else "decreasing", alike, parts
     return "inconclusive", opposed, arms
 
