@@ -16,10 +16,11 @@ from mdstats._typing import Array
 from mdstats.fit.covariance import critical_value
 from mdstats.inference.binned import BinnedCurve
 
+_CHI2_95 = 3.84
 # The profile's 95% cut-offs, set by simulation, as shares of chi-squared's.
-_CONVEX_SHARE, _LEVELLING_SHARE = 1.45 / 3.84, 1.9 / 3.84
+_CONVEX_SHARE, _LEVELLING_SHARE = 1.4 / _CHI2_95, 1.9 / _CHI2_95
 # In units of chi-squared: the gain at which a tail may level off, and at which it must.
-_MAY_LEVEL, _MUST_LEVEL = 8.0, 20.0
+_MAY_LEVEL, _MUST_LEVEL = 8.5, 20.0
 _BEND_SHARES = (0.2, 0.4, 0.65)  # of an arm's rows, from the nadir out
 _N_HINGES, _N_TRIALS, _REFINEMENTS = 25, 25, 3
 _END_SHARE, _END_ROWS = 0.02, (5, 50)  # a turn among the outermost rows is not told from none
@@ -35,7 +36,6 @@ class NadirProfile(NamedTuple):
     distances: Array
     df: float
     estimate: float
-    levels_off: bool
 
     def at(self, points: Array) -> Array:
         return np.interp(points, self.points, self.distances)
@@ -70,7 +70,7 @@ def nadir_profile(binned: BinnedCurve, sign: float) -> NadirProfile:
     distances = np.min([profile.at(points) for profile in profiles], axis=0)
     own_units = binned.exposure.in_own_units
     estimate = float(own_units(np.array(profiles[-1].estimate)))
-    return NadirProfile(own_units(points), distances, profiles[-1].df, estimate, gain > 0)
+    return NadirProfile(own_units(points), distances, profiles[-1].df, estimate)
 
 
 class _Shapes:
@@ -132,7 +132,7 @@ class _Shapes:
     def profile(self, bends: Bends) -> NadirProfile:
         share = _CONVEX_SHARE if bends == (None, None) else _LEVELLING_SHARE
         fits = {trial: self.fit(trial, bends) for trial in self.trials}
-        cut = share * 3.84 * self.usual_noise
+        cut = share * _CHI2_95 * self.usual_noise
         for step in range(_REFINEMENTS + 1):
             points = np.array(sorted(fits))
             excess = np.array([fits[point][0] for point in points])
@@ -153,4 +153,4 @@ class _Shapes:
         lowest = points[excess <= self.floor]
         estimate = float(lowest[0] + lowest[-1]) / 2
         df = self.binned.df(self.usual)
-        return NadirProfile(points, np.sqrt(scaled), df, estimate, bends != (None, None))
+        return NadirProfile(points, np.sqrt(scaled), df, estimate)

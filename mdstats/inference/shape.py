@@ -22,10 +22,11 @@ from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
 from mdstats.inference.exposure import Exposure, group_rows, mean_direction
 from mdstats.inference.reference import read_at
+from mdstats.inference.splines import natural_spline
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS, _SMALLEST_SHARE = 10, 8, 0.05
-_SPLIT_SHARES = [0.06, 0.12, 0.22, 0.35, 0.5, 0.65, 0.78, 0.88, 0.94]
-_PRICE_OF_SEARCH = 3.5  # divides alpha, for the choice among those splits; set by simulation
+_KNOTS, _TREND_SHARES = 5, [0.25, 0.5, 0.75]
+_PRICE_OF_SPLIT = 1.25  # divides alpha, since the data chose the split; set by simulation
 _PULLED_IN = 0.01  # the share of the rows at each end that count as being at its quantile
 _ROUNDING = 1e-11  # of the predictor's size
 
@@ -88,7 +89,7 @@ class ShapeTest:
         lines += [
             f"  Slopes: {self.measure} per unit of {self.unit}. Errors: {self.errors}.",
             f"  Rule: a U or inverted U needs opposite slopes, each with p < "
-            f"{self.alpha / _PRICE_OF_SEARCH:.2g}, which allows",
+            f"{self.alpha / _PRICE_OF_SPLIT:.2g}, which allows",
             f"  for the choice of split; a trend needs like slopes, each with p < {self.alpha:g}.",
         ]
         if self.n_strays:
@@ -155,15 +156,16 @@ def _measure(model: BoundModel) -> str:
 
 
 def _verdict(lines: "_TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
-    opposed, alike = lines.best_splits()
+    opposed = lines.turn_split()
     arms = lines.arms(opposed)
     turns = {(-1, 1): "U", (1, -1): "inverted U"}
-    if verdict := turns.get(_directions(arms, alpha / _PRICE_OF_SEARCH)):
+    if verdict := turns.get(_directions(arms, alpha / _PRICE_OF_SPLIT)):
         return verdict, opposed, arms
+    alike = lines.trend_split()
     parts = arms if alike == opposed else lines.arms(alike)
     left, right = _directions(parts, alpha)
-    # A trend also needs that no arm slope the other way, even at the split that most favours it.
-    if left == right != 0 and -left not in _directions(arms, alpha):
+    # A trend also needs that no arm slope the other way, even by a one-sided test.
+    if left == right != 0 and -left not in _directions(arms, 2 * alpha):
         return "increasing" if left > 0 else "decreasing", alike, parts
     return "inconclusive", opposed, arms
 
@@ -214,16 +216,27 @@ class _TwoLines:
         # With three values the middle one must belong to both lines, so they are joined there.
         return slopes if len(self.spread.distinct) == 3 else np.concatenate([slopes, sides[:1]])
 
-    def best_splits(self) -> tuple[float, float]:
-        """Where, on the bins, the weaker of two opposite slopes is strongest; and of like ones."""
-        splits = np.unique(self.spread.quantiles(_SPLIT_SHARES).clip(*self.splits[[0, -1]]))
-        likeness = []
-        for split in splits:
-            seen = self.binned.root @ self._columns(self.binned.positions, split).T
-            estimators = np.linalg.pinv(seen / _lengths(seen))[:2]
-            slopes = estimators @ self.binned.target / _lengths(estimators.T)
-            likeness.append(np.sign(slopes).prod() * np.abs(slopes).min())
-        return float(splits[np.argmin(likeness)]), float(splits[np.argmax(likeness)])
+    def turn_split(self) -> float:
+        """A spline's lowest point or its highest, whichever the lines bear out better."""
+        binned = self.binned
+        spline = natural_spline(binned.positions.clip(*self.limits), self.spread.knots(_KNOTS))
+        heights = np.linalg.lstsq(binned.root @ spline.T, binned.target, rcond=None)[0] @ spline
+        extremes = binned.positions[[heights.argmin(), heights.argmax()]]
+        lowest, highest = self.splits[np.abs(self.splits - extremes[:, None]).argmin(axis=1)]
+        as_u, as_peak = self._strengths(lowest) * [-1, 1], self._strengths(highest) * [1, -1]
+        return float(lowest if as_u.min() >= as_peak.min() else highest)
+
+    def trend_split(self) -> float:
+        """Where the weaker of two like slopes is strongest."""
+        splits = self.spread.quantiles(_TREND_SHARES).clip(*self.splits[[0, -1]])
+        strengths = np.array([self._strengths(split) for split in splits])
+        return float(splits[np.maximum(strengths.min(axis=1), -strengths.max(axis=1)).argmax()])
+
+    def _strengths(self, split: float) -> Array:
+        """The slopes on the bins, in proportion to their t statistics."""
+        seen = self.binned.root @ self._columns(self.binned.positions, split).T
+        estimators = np.linalg.pinv(seen / _lengths(seen))[:2]
+        return np.asarray(estimators @ self.binned.target / _lengths(estimators.T))
 
     def arms(self, split: float) -> tuple[Arm, Arm]:
         exposure = self.exposure
