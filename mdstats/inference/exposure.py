@@ -68,6 +68,11 @@ class Exposure:
         return np.unique(self.curve.observed[self.rows])
 
 
+def describe_strays(count: float) -> str:
+    """A further line for a printout, if any rows were left out."""
+    return f"\n  Rows left out, as far from all other values: {count:,.0f}." if count else ""
+
+
 def group_rows(model: BoundModel, at: Mapping[str, Any]) -> Array:
     """The rows at the levels that ``at`` names. A continuous variable names no group."""
     chosen = np.ones(len(model.design.endog), dtype=bool)

@@ -17,12 +17,13 @@ from mdstats.fit.covariance import critical_value
 from mdstats.inference.binned import BinnedCurve
 
 _CHI2_95 = 3.84
-# The profile's 95% cut-offs, set by simulation, as shares of chi-squared's.
-_CONVEX_SHARE, _LEVELLING_SHARE = 1.4 / _CHI2_95, 1.9 / _CHI2_95
+# The profile's 95% cut-offs, set by simulation. The convex one falls from that for a weak U towards
+# that for a clear one, halfway when the U gains `_HALF_CLEAR` of chi-squared over a monotone curve.
+_WEAK_CUT, _CLEAR_CUT, _HALF_CLEAR, _LEVELLING_CUT = 1.55, 1.15, 40.0, 1.8
 # In units of chi-squared: the gain at which a tail may level off, and at which it must.
-_MAY_LEVEL, _MUST_LEVEL = 8.5, 20.0
+_MAY_LEVEL, _MUST_LEVEL = 10.0, 22.0
 _BEND_SHARES = (0.2, 0.4, 0.65)  # of an arm's rows, from the nadir out
-_N_HINGES, _N_TRIALS, _REFINEMENTS = 25, 25, 3
+_N_TRIALS, _REFINEMENTS = 21, 3
 _END_SHARE, _END_ROWS = 0.02, (5, 50)  # a turn among the outermost rows is not told from none
 _ROUNDING = 1e-12  # of the curve's own sum of squares
 
@@ -36,6 +37,7 @@ class NadirProfile(NamedTuple):
     distances: Array
     df: float
     estimate: float
+    loss: float
 
     def at(self, points: Array) -> Array:
         return np.interp(points, self.points, self.distances)
@@ -70,7 +72,7 @@ def nadir_profile(binned: BinnedCurve, sign: float) -> NadirProfile:
     distances = np.min([profile.at(points) for profile in profiles], axis=0)
     own_units = binned.exposure.in_own_units
     estimate = float(own_units(np.array(profiles[-1].estimate)))
-    return NadirProfile(own_units(points), distances, profiles[-1].df, estimate)
+    return NadirProfile(own_units(points), distances, profiles[-1].df, estimate, profiles[-1].loss)
 
 
 class _Shapes:
@@ -78,9 +80,11 @@ class _Shapes:
         self.binned, self.target = binned, sign * binned.target
         total, positions = binned.exposure.spread.total, binned.positions
         end = min(np.clip(_END_SHARE * total, *_END_ROWS) / total, 0.25)
-        inner = np.linspace(0, 1, _N_HINGES + 2)[1:-1].clip(end, 1 - end)
-        self.hinges = np.unique(positions[binned.shares[:-1].searchsorted(inner)])
-        self.trials = np.unique(binned.quantiles(np.linspace(end, 1 - end, _N_TRIALS)))
+        # In steps of bins, not of rows, which a heap of tied rows would take for itself.
+        steps = np.arange(len(positions))
+        first, last = np.interp([end, 1 - end], binned.shares, steps)
+        self.hinges = positions[(first <= steps) & (steps <= last)]
+        self.trials = np.interp(np.linspace(first, last, _N_TRIALS), steps, positions)
         self.floor = _ROUNDING * float(self.target @ self.target) + np.finfo(float).tiny
         self.usual = (positions - binned.quantiles(np.array(0.5))) ** 2
         self.usual_noise = self.noise(self.usual, self.floor)
@@ -130,14 +134,19 @@ class _Shapes:
         return (found[0], found[1]), total
 
     def profile(self, bends: Bends) -> NadirProfile:
-        share = _CONVEX_SHARE if bends == (None, None) else _LEVELLING_SHARE
         fits = {trial: self.fit(trial, bends) for trial in self.trials}
-        cut = share * _CHI2_95 * self.usual_noise
+        monotone = np.array([self.fit(end, bends)[0] for end in self.binned.positions[[0, -1]]])
+        clarity = max(monotone.min() - min(loss for loss, _ in fits.values()), 0.0)
+        cut = _CLEAR_CUT + (_WEAK_CUT - _CLEAR_CUT) / (1 + clarity / self.usual_noise / _HALF_CLEAR)
+        cut = cut if bends == (None, None) else _LEVELLING_CUT
         for step in range(_REFINEMENTS + 1):
             points = np.array(sorted(fits))
             excess = np.array([fits[point][0] for point in points])
             excess -= excess.min()
-            best, (first, last) = excess.argmin(), np.flatnonzero(excess <= cut)[[0, -1]]
+            best, (first, last) = (
+                excess.argmin(),
+                np.flatnonzero(excess <= cut * self.usual_noise)[[0, -1]],
+            )
             if step < _REFINEMENTS and len(points) > 1:
                 cells = np.unique(np.clip([first - 1, best - 1, best, last], 0, len(points) - 2))
                 fits |= {x: self.fit(x, bends) for x in (points[cells] + points[cells + 1]) / 2}
@@ -145,12 +154,9 @@ class _Shapes:
         outer = points[[max(first - 1, 0), min(last + 1, len(points) - 1)]]
         changes = [fits[point][1] - fits[points[best]][1] for point in outer]
         left, right = (self.noise(change, self.usual_noise) for change in changes)
-        scaled = excess / np.where(points < points[best], left, right) / share
+        loss, lowest = fits[points[best]][0], points[excess <= self.floor]
         # A turn beyond the outermost trials, or none at all, counts as one at them.
-        for end, place in ((0, self.binned.positions[0]), (-1, self.binned.positions[-1])):
-            beyond = self.fit(place, bends)[0] - fits[points[best]][0]
-            scaled[end] = min(scaled[end], max(beyond, 0.0) / (right if end else left) / share)
-        lowest = points[excess <= self.floor]
+        excess[[0, -1]] = np.minimum(excess[[0, -1]], np.maximum(monotone - loss, 0.0))
+        squares = excess / np.where(points < points[best], left, right) * _CHI2_95 / cut
         estimate = float(lowest[0] + lowest[-1]) / 2
-        df = self.binned.df(self.usual)
-        return NadirProfile(points, np.sqrt(scaled), df, estimate)
+        return NadirProfile(points, np.sqrt(squares), self.binned.df(self.usual), estimate, loss)

@@ -14,7 +14,7 @@ from mdstats.fit.fitted import Fit
 from mdstats.inference import regression
 from mdstats.inference.adjusters import term_columns
 from mdstats.inference.curve import Curve
-from mdstats.inference.exposure import Exposure
+from mdstats.inference.exposure import Exposure, describe_strays
 from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
 
 _TESTED_KNOTS, _FORM_KNOTS, _SHARED_KNOTS = 4, 5, 8
@@ -33,6 +33,8 @@ class NonlinearityTest:
     pvalue : float
     alternative : str
         The curve that the line was tested against.
+    n_strays : float
+        Rows left out, as in `ShapeTest`.
     """
 
     variable: str
@@ -44,6 +46,7 @@ class NonlinearityTest:
     alternative: str
     method: str
     errors: str
+    n_strays: float
 
     def __repr__(self) -> str:
         law = (
@@ -55,22 +58,24 @@ class NonlinearityTest:
             f"P for non-linearity in {self.variable}: {self.pvalue:.3g} "
             f"({law} = {self.statistic:.4g})\n"
             f"  A straight line in {self.unit} against {self.alternative}.\n"
-            f"  Test: {self.method}. Errors: {self.errors}."
+            f"  Test: {self.method}. Errors: {self.errors}.{describe_strays(self.n_strays)}"
         )
 
 
 @one_thread()
 def nonlinearity_test(fit: Fit, var: str) -> NonlinearityTest:
     curve, model = Curve(fit, var), fit.model
-    exposure = Exposure(curve, np.arange(len(curve.observed)), keep_strays=True)
+    own = term_columns(model, var, reading=True)
+    alone = all(t.variables == (var,) for t in model.layout.covariates.terms if var in t.variables)
+    has_own_test = alone and len(own) > 1 and not model.layout.axes
+    exposure = Exposure(curve, np.arange(len(curve.observed)), keep_strays=has_own_test)
     if len(exposure.spread.distinct) < 3:
         raise DataError(
             f"{var!r} has fewer than three values, which a line always fits; "
             "test its association with wald_test_terms()"
         )
     adjusters, spline, errors = exposure.adjusters, exposure.spline(_TESTED_KNOTS), _errors(fit)
-    own = term_columns(model, var, reading=True)
-    if not model.layout.axes and len(own) > 1 and not len(adjusters.modifiers):
+    if has_own_test:
         alternative = "the model's own terms"
         test = _wald(exposure, errors, own, np.concatenate([adjusters.as_modelled, spline[:1]]))
     else:
@@ -85,7 +90,7 @@ def nonlinearity_test(fit: Fit, var: str) -> NonlinearityTest:
     statistic = test.statistic if test.df_denom == np.inf else test.statistic / test.df
     return NonlinearityTest(
         *(var, exposure.unit, statistic, test.df, test.df_denom, test.pvalue),
-        *(alternative, test.method, covariance.describe(errors)),
+        *(alternative, test.method, covariance.describe(errors), exposure.n_strays),
     )
 
 

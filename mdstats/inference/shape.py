@@ -20,13 +20,14 @@ from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference import regression
 from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
-from mdstats.inference.exposure import Exposure, group_rows, mean_direction
+from mdstats.inference.exposure import Exposure, describe_strays, group_rows, mean_direction
 from mdstats.inference.reference import read_at
 from mdstats.inference.splines import natural_spline
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS, _SMALLEST_SHARE = 10, 8, 0.05
 _KNOTS, _TREND_SHARES = 5, [0.25, 0.5, 0.75]
-_PRICE_OF_SPLIT = 1.25  # divides alpha, since the data chose the split; set by simulation
+_MOST_TAKEN = 0.2  # of an arm's rows, and of its range
+_PRICE_OF_SPLIT = 1.5  # divides alpha, since the data chose the split; set by simulation
 _PULLED_IN = 0.01  # the share of the rows at each end that count as being at its quantile
 _ROUNDING = 1e-11  # of the predictor's size
 
@@ -92,9 +93,7 @@ class ShapeTest:
             f"{self.alpha / _PRICE_OF_SPLIT:.2g}, which allows",
             f"  for the choice of split; a trend needs like slopes, each with p < {self.alpha:g}.",
         ]
-        if self.n_strays:
-            lines.append(f"  Left out: {self.n_strays:,.0f} rows far from all other values.")
-        return "\n".join(lines)
+        return "\n".join(lines) + describe_strays(self.n_strays)
 
 
 @one_thread()
@@ -217,18 +216,31 @@ class _TwoLines:
         return slopes if len(self.spread.distinct) == 3 else np.concatenate([slopes, sides[:1]])
 
     def turn_split(self) -> float:
-        """A spline's lowest point or its highest, whichever the lines bear out better."""
+        """Near a spline's lowest point or its highest, whichever the lines bear out better."""
         binned = self.binned
         spline = natural_spline(binned.positions.clip(*self.limits), self.spread.knots(_KNOTS))
         heights = np.linalg.lstsq(binned.root @ spline.T, binned.target, rcond=None)[0] @ spline
         extremes = binned.positions[[heights.argmin(), heights.argmax()]]
-        lowest, highest = self.splits[np.abs(self.splits - extremes[:, None]).argmin(axis=1)]
-        as_u, as_peak = self._strengths(lowest) * [-1, 1], self._strengths(highest) * [1, -1]
-        return float(lowest if as_u.min() >= as_peak.min() else highest)
+        candidates = self._nearest_splits(extremes)
+        strengths = np.array([self._strengths(split) for split in candidates]) * [[-1, 1], [1, -1]]
+        chosen = strengths.min(axis=1).argmax()
+        # The weaker arm takes some of the stronger's rows, as in Simonsohn's test.
+        left, right = np.abs(strengths[chosen])
+        taken = _MOST_TAKEN * (left - right) / (left + right or 1.0)
+        split, shares = candidates[chosen], self.spread.below / self.spread.total
+        share = shares[self.spread.distinct.searchsorted(split)]
+        share -= taken * (share if taken > 0 else 1 - share)
+        place = self.spread.distinct[[np.abs(shares - share).argmin()]]
+        # A heap of tied rows must not carry the split far off.
+        reach = _MOST_TAKEN * (split - self.limits[0] if taken > 0 else self.limits[1] - split)
+        return float(self._nearest_splits(place.clip(split - reach, split + reach))[0])
+
+    def _nearest_splits(self, places: Array) -> Array:
+        return np.asarray(self.splits[np.abs(self.splits - places[:, None]).argmin(axis=1)])
 
     def trend_split(self) -> float:
         """Where the weaker of two like slopes is strongest."""
-        splits = self.spread.quantiles(_TREND_SHARES).clip(*self.splits[[0, -1]])
+        splits = self._nearest_splits(self.spread.quantiles(_TREND_SHARES))
         strengths = np.array([self._strengths(split) for split in splits])
         return float(splits[np.maximum(strengths.min(axis=1), -strengths.max(axis=1)).argmax()])
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 
 
 class Spread:
@@ -37,8 +38,11 @@ def natural_spline(values: Array, knots: Array) -> Array:
     if len(knots) < 2:
         return np.zeros((0, len(values)))
     span = knots[-1] - knots[0]
-    line, places = (values - knots[0]) / span, (knots[:-1, None] - knots[0]) / span
-    rises = np.maximum(np.minimum(line, 1.0) - places, 0.0)
-    # Beyond the last knot each cubic goes on as its tangent, so a far value costs no digits.
-    cubics = rises * rises * rises / (1 - places) + 3 * (1 - places) * np.maximum(line - 1, 0.0)
-    return np.concatenate([line[None], cubics[:-1] - cubics[-1]])
+    places, columns = (knots[:-1, None] - knots[0]) / span, np.empty((len(knots) - 1, len(values)))
+    for rows in row_blocks(len(values), 4 * len(knots)):
+        columns[0, rows] = line = (values[rows] - knots[0]) / span
+        rises = np.maximum(np.minimum(line, 1.0) - places, 0.0)
+        # Past the last knot each cubic goes on as its tangent, so a far value costs no digits.
+        cubics = rises * rises * rises / (1 - places) + 3 * (1 - places) * np.maximum(line - 1, 0.0)
+        columns[1:, rows] = cubics[:-1] - cubics[-1]
+    return columns

@@ -155,14 +155,17 @@ def turning_point(
         estimate, kind = curve.deepest(turns)
         by_model = (estimate, estimate) if fit.exact else level_interval(curve, estimate, alpha)
     others = tuple(point for point, _ in turns if point != estimate and kind != "none")
-    shown = next((k for k, verdict in _SHAPES.items() if verdict == shape.verdict), kind)
-    data_kind, profile, form = kind if others else shown, None, 1.0
+    # The data may show the other kind of turn, or one that the fitted curve lacks.
+    kinds = [
+        k for k, shown in _SHAPES.items() if k == kind or (shown == shape.verdict and not others)
+    ]
+    data_kind, profile, form = kind, None, 1.0
     if isinstance(binned, BinnedCurve):
         form = form_pvalue(exposure)
-        if others:
-            binned = _between_other_turns(binned, estimate, others, at)
-        if data_kind != "none":
-            profile = nadir_profile(binned, 1.0 if data_kind == "minimum" else -1.0)
+        narrowed = _between_other_turns(binned, estimate, others, at)
+        profiles = {k: nadir_profile(narrowed, 1.0 if k == "minimum" else -1.0) for k in kinds}
+        if profiles:
+            data_kind, profile = min(profiles.items(), key=lambda item: item[1].loss)
     by_data = by_model if fit.exact else profile.interval(alpha) if profile else _ANYWHERE
     return TurningPoint(
         *(var, estimate, kind, curve.low <= estimate <= curve.high, shape, alpha, others, method),
@@ -175,9 +178,9 @@ def _undetermined(curve: Curve, point: float) -> bool:
     """A variable with two values, for one, says nothing of the curve between them."""
     predictor = curve.fit.predictor
     beside = curve.cells(np.array([point, (curve.low + curve.high) / 2])).columns
-    two_valued = only_extremes(curve.observed)
+    no_curve = only_extremes(curve.observed) or curve.fit.model.totals.centered_tss == 0
     return bool(
-        two_valued or (predictor.undetermined(beside).all() and not predictor.unidentified.size)
+        no_curve or (predictor.undetermined(beside).all() and not predictor.unidentified.size)
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mdstats.inference import group_turns, nonlinearity, shape, turning
+from mdstats.inference.joint_optimum import joint_optimum
 from mdstats.results.estimates import Estimates
 
 
@@ -34,7 +35,14 @@ class ShapeMethods(Estimates):
             Gives `GroupTurns`: each group's turn, and tests that the curves and turns differ.
         """
         if not isinstance(var, str):
-            raise ValueError(f"var is {var!r}; name one variable")
+            if len(var) == 1:
+                return self.turning_point(var[0], at, alpha, method=method, by=by)
+            if by is not None or method not in (None, "model"):
+                raise ValueError(
+                    "a joint optimum always assumes the model's form, and is for one group at a "
+                    'time; leave out by= and method=, and name a group as in at={"sex": "F"}'
+                )
+            return joint_optimum(self._fit, list(var), at, alpha)
         if by is not None:
             return group_turns.turning_points_by(self._fit, var, by, at, alpha, method)
         return turning.turning_point(self._fit, var, at, alpha, method)

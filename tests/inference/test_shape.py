@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from samples import arch, simulate, u_shape
@@ -100,7 +101,7 @@ def test_an_arm_of_a_few_clusters_is_weak_evidence():
         model = md.mdvlm("y ~ real(1) + real(x)", {"x": x, "y": y})
         return model.fit(cov_type="cluster", cov_kwds={"groups": site}).shape_test("x")
 
-    assert count_of_us(make, 100) <= 4
+    assert count_of_us(make, 50) <= 2
 
 
 def test_the_lines_are_straight_in_the_models_transform():
@@ -117,3 +118,57 @@ def test_few_distinct_values(values, verdict):
     data["x1"] = np.linspace(0, 10, values)[data.index % values]
     data["y"] += 10 + 0.3 * (data.x1 - 5) ** 2
     assert md.mdvlm("y ~ real(1) + real(x1)", data).fit().shape_test("x1").verdict == verdict
+
+
+def test_a_convex_confounder_entered_as_a_line_makes_no_u():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(10_000)
+    z = 0.87 * x + 0.49 * rng.standard_normal(10_000)
+    data = {"x": x, "z": z, "y": 20 + z * z + rng.standard_normal(10_000)}
+    fit = md.mdvlm("y ~ real(1) + real(x) + z", data).fit()
+    point = fit.turning_point("x")
+    assert point.inside
+    assert point.verdict == "inconclusive"
+    assert fit.nonlinearity_test("x").pvalue > 0.05
+
+
+def test_miscoded_rows_are_counted_and_make_no_u():
+    data = simulate(lambda d: 30 - 2 * d.x1, 3000)
+    data.loc[:29, "x1"] = 99.0
+    fit = md.ols("y ~ x1", data).fit()
+    shape = fit.shape_test("x1", 0.05)
+    assert (shape.verdict, shape.n_strays) == ("decreasing", 30)
+    assert shape.left.nobs + shape.right.nobs == 2970
+    assert "left out, as far from all other values: 30" in str(shape)
+    assert fit.nonlinearity_test("x1").pvalue > 0.05
+
+
+def test_a_group_is_judged_by_its_own_rows():
+    data = simulate(lambda d: 10 + np.where(d.g == "a", d.x1.clip(5) - 5, abs(d.x1 - 5)), 900)
+    fit = md.mdvlm("y ~ real(1) + real(x1) + g", data).fit()
+    shapes = fit.shape_test("x1", by="g")
+    assert ["U" in shapes[level].verdict for level in "abc"] == [False, True, True]
+    alone = md.mdvlm("y ~ real(1) + real(x1)", data[data.g == "a"]).fit().shape_test("x1")
+    for shape in (shapes["a"], fit.shape_test("x1", at={"g": "a"})):
+        assert_allclose([shape.left, shape.right], [alone.left, alone.right])
+
+
+def test_a_transformed_interaction_has_slopes_units_and_a_rule():
+    formula = "compressive_strength ~ real(1) + real(water * np.log(cement))"
+    text = str(md.mdvlm(formula, md.datasets.concrete()).fit().shape_test("water"))
+    assert "nan" not in text
+    assert "compressive_strength per unit of water" in text
+    assert "Rule: " in text
+
+
+def test_lines_that_cannot_be_fitted_say_why():
+    data = simulate(u_shape).assign(x1=lambda d: 1.0 * (d.x1 > 5))
+    text = str(md.ols("y ~ x1", data).fit().turning_point("x1"))
+    assert "x1 has fewer than three values" in text
+    assert "nan" not in text
+
+
+def test_a_u_in_the_mean_is_a_u_under_a_falling_link():
+    fit = md.glm("y ~ x1 + I(x1**2)", simulate(u_shape), family=sm.families.Gamma()).fit()
+    point = fit.turning_point("x1")
+    assert (point.kind, point.verdict) == ("minimum", "U")

@@ -75,10 +75,13 @@ def test_a_quadratic_gets_fiellers_interval():
 
 
 @pytest.mark.parametrize("formula", ["y ~ x1", "y ~ real(1) + imag(x1)", "y ~ real(x2) + x1"])
-def test_no_turning_point(formula):
+def test_a_curve_with_no_turn_still_gets_the_datas_interval(formula):
     point = md.mdvlm(formula, simulate(u_shape)).fit().turning_point("x1")
     assert (point.kind, point.inside, point.verdict) == ("none", False, "U")
     assert np.isnan(point.estimate)
+    assert point.data_kind == "minimum"
+    assert np.isfinite(point.conf_int).all()
+    assert point.model_conf_int == (-np.inf, np.inf)
 
 
 def test_a_spline_within_its_knots():
@@ -87,6 +90,7 @@ def test_a_spline_within_its_knots():
     assert_allclose(
         sorted([point.estimate, *point.others]), np.pi * np.array([0.5, 1.5, 2.5]), atol=0.1
     )
+    assert point.conf_int[0] < point.estimate < point.conf_int[1] < point.conf_int[0] + 1.5
 
 
 @pytest.mark.parametrize(("name", "message"), [("X1", "x1"), ("g", "factor"), ("y", "not among")])

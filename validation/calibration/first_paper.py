@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.random import Generator
 
 import mdstats as md
+from validation.pages import markdown
 
 MODELS = {
     "OLS": ("x1 + x2", "estimate"),
@@ -27,14 +28,31 @@ MEANS = {
 }
 
 
-def scores(mean: str, n: int, rng: Generator) -> dict[str, float]:
+def scores(mean: str, rng: Generator) -> dict[str, float]:
     """Each model's RMSE about the true mean, and its AIC."""
-    data = pd.DataFrame({"x1": np.arange(n) // 10 + 1.0, "x2": np.arange(n) % 10 + 1.0})
+    data = pd.DataFrame({"x1": np.arange(100) // 10 + 1.0, "x2": np.arange(100) % 10 + 1.0})
     truth = MEANS[mean](data, rng)
-    data["y"] = truth + rng.standard_normal(n)
+    data["y"] = truth + rng.standard_normal(len(data))
     found = {}
     for name, (terms, corr) in MODELS.items():
         fit = md.mdvlm(f"y ~ {terms}", data, corr=corr).fit()
         found[f"RMSE {name}"] = float(np.sqrt(np.mean((fit.fittedvalues - truth) ** 2)))
         found[f"AIC {name}"] = fit.aic
     return found
+
+
+def section(samples: int) -> str:
+    rows = []
+    for seed, mean in enumerate(MEANS):
+        rng = np.random.default_rng(seed)
+        found = pd.DataFrame([scores(mean, rng) for _ in range(samples)]).mean()
+        rows.append(
+            (mean, *(f"{found[f'RMSE {m}']:.3f} / {found[f'AIC {m}']:.1f}" for m in MODELS))
+        )
+    method = (
+        "`x1` and `x2` are on the grid 1 to 10, and the noise has SD 1. Each cell is the mean RMSE "
+        f"about the true mean, and the mean AIC, over {samples:,} samples."
+    )
+    return "\n\n".join(
+        ["## The first paper's scenarios", method, markdown(("True mean", *MODELS), rows)]
+    )

@@ -100,7 +100,10 @@ def simulate(
 def _rates(
     study: Callable[[Scenario, Generator], list[float]], scenario: Scenario, samples: int
 ) -> list[str]:
-    return [*scenario.cells, *(f"{rate:.1%}" for rate in simulate(study, scenario, samples).mean(0))]
+    return [
+        *scenario.cells,
+        *(f"{rate:.1%}" for rate in simulate(study, scenario, samples).mean(0)),
+    ]
 
 
 def _turn_row(scenario: Scenario, samples: int) -> list[str]:
@@ -115,8 +118,8 @@ def section(samples: int) -> str:
     group_rows = [[*_rates(groups, s, some), f"{s.shift:g}"] for s in GROUPS]
     parts = [
         "## Turning points and shape",
-        f"Each row has {some:,} samples. The exposure is `10 Beta(2, 3)`, or NHEFS's BMI or age, and "
-        "the noise is NHEFS's blood-pressure residuals. The curves are in "
+        f"Each row has {some:,} samples. The exposure is `10 Beta(2, 3)`, or NHEFS's BMI or age, "
+        "and the noise is NHEFS's blood-pressure residuals. The curves are in "
         "`validation/calibration/curves.py`. The confounder has a correlation of 0.87 with the "
         "exposure and a convex effect, and is entered as a line. A survey has 60 PSUs in 30 strata "
         "and uneven weights.",
