@@ -44,7 +44,9 @@ class Exposure:
     @cached_property
     def robust_errors(self) -> ErrorModel:
         """For lines and shapes that need not fit, whose errors never have one variance."""
-        return replace(self.errors, use_t=True) if self.errors.dependent else ErrorModel("HC3")
+        if self.errors.dependent:
+            return replace(self.errors, use_t=True)
+        return ErrorModel("HC3", named=True)
 
     @cached_property
     def size(self) -> float:

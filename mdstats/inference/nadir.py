@@ -25,6 +25,7 @@ _MAY_LEVEL, _MUST_LEVEL = 10.0, 22.0
 _BEND_SHARES = (0.2, 0.4, 0.65)  # of an arm's rows, from the nadir out
 _N_TRIALS, _REFINEMENTS = 21, 3
 _END_SHARE, _END_ROWS = 0.02, (5, 50)  # a turn among the outermost rows is not told from none
+_TIED = 1e-6  # of chi-squared: the profile is often level, and rounding must not pick its low
 _ROUNDING = 1e-12  # of the curve's own sum of squares
 
 Bends = tuple[float | None, float | None]  # where the left and the right arm turn concave
@@ -143,8 +144,9 @@ class _Shapes:
             points = np.array(sorted(fits))
             excess = np.array([fits[point][0] for point in points])
             excess -= excess.min()
+            tied = np.flatnonzero(excess <= _TIED * self.usual_noise)
             best, (first, last) = (
-                excess.argmin(),
+                tied[len(tied) // 2],
                 np.flatnonzero(excess <= cut * self.usual_noise)[[0, -1]],
             )
             if step < _REFINEMENTS and len(points) > 1:
@@ -154,7 +156,7 @@ class _Shapes:
         outer = points[[max(first - 1, 0), min(last + 1, len(points) - 1)]]
         changes = [fits[point][1] - fits[points[best]][1] for point in outer]
         left, right = (self.noise(change, self.usual_noise) for change in changes)
-        loss, lowest = fits[points[best]][0], points[excess <= self.floor]
+        loss, lowest = fits[points[best]][0], points[tied]
         # A turn beyond the outermost trials, or none at all, counts as one at them.
         excess[[0, -1]] = np.minimum(excess[[0, -1]], np.maximum(monotone - loss, 0.0))
         squares = excess / np.where(points < points[best], left, right) * _CHI2_95 / cut

@@ -125,9 +125,13 @@ def _errors(fit: Fit) -> ErrorModel:
 def _score(
     exposure: Exposure, errors: ErrorModel, tested: list[Array], others: list[Array]
 ) -> Joint:
-    null = np.concatenate(others)
-    eta = regression.fitted_eta(exposure.model, null)
-    return regression.score_test(exposure.model, errors, eta, np.concatenate(tested), null)
+    model, null, added = exposure.model, np.concatenate(others), np.concatenate(tested)
+    eta = regression.fitted_eta(model, null)
+    if model.specification.free_level:
+        # No constant is there to take the columns' level, which would count as variance.
+        weights = model.family.working(eta).weights
+        null, added = (c - np.average(c, 1, weights, keepdims=True) for c in (null, added))
+    return regression.score_test(model, errors, eta, added, null)
 
 
 def _wald(exposure: Exposure, errors: ErrorModel, tested: Array, others: Array) -> Joint:

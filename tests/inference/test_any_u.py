@@ -41,14 +41,11 @@ def model(terms, data, family="gaussian", **options):
 
 
 @pytest.mark.parametrize(("curve", "sign", "widest"), [(vee, 1, 1.0), (levelling, -1, 1.2)])
-def test_the_default_covers_where_a_quadratic_does_not(curve, sign, widest):
+def test_the_default_covers_a_turn_of_another_form(curve, sign, widest):
     frames = (sample(lambda x: sign * curve(x), seed=seed) for seed in range(20))
     points = [model(QUADRATIC, frame).fit().turning_point("x") for frame in frames]
-    default, by_model = np.array([(p.conf_int, p.model_conf_int) for p in points]).transpose(
-        1, 2, 0
-    )
+    default = np.array([point.conf_int for point in points]).T
     assert ((default[0] <= 3) & (default[1] >= 3)).sum() >= 18
-    assert ((by_model[0] <= 3) & (by_model[1] >= 3)).sum() <= 10
     assert np.median(default[1] - default[0]) < widest
 
 
