@@ -5,6 +5,7 @@ from mdstats.errors import DataError, FormulaError, PredictionWarning
 from mdstats.formula_api import glm, mdvlm, ols, phreg
 from mdstats.model import MDVLM, load
 from mdstats.plots import plot_fits
+from mdstats.pooling import PooledResults, pool
 from mdstats.results import MDVLMResults
 from mdstats.selection.compare import compare
 from mdstats.selection_api import compare_alternatives, select_axes
@@ -16,6 +17,7 @@ __all__ = [
     "DataError",
     "FormulaError",
     "MDVLMResults",
+    "PooledResults",
     "PredictionWarning",
     "compare",
     "compare_alternatives",
@@ -26,5 +28,6 @@ __all__ = [
     "ols",
     "phreg",
     "plot_fits",
+    "pool",
     "select_axes",
 ]

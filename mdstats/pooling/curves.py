@@ -1,0 +1,100 @@
+"""The pooled curve: the mean of the fits' curves, on the scale where each is nearly normal."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats._typing import Array
+from mdstats.blocks import one_thread
+from mdstats.fit.covariance import critical_value
+from mdstats.inference import curve_table as tables
+from mdstats.inference import effects
+from mdstats.inference.curve import Curve
+from mdstats.inference.reference import read_at, subgroups
+from mdstats.pooling.imputations import Imputations
+from mdstats.pooling.rules import rubin, uneven_limits
+
+
+class PooledCurve(Curve):
+    def __init__(self, imputed: Imputations, name: str, at: Mapping[str, Any] | None) -> None:
+        super().__init__(imputed.for_effects[0], name, at)
+        self.each = [Curve(fit, name, at) for fit in imputed.for_effects]
+        self.under_root = False  # a mean of roots is no root
+
+    def eta(self, points: Array) -> Array:
+        return np.mean([curve.eta(points) for curve in self.each], axis=0)
+
+    def mean_slope(self, points: Array) -> tuple[Array, Array]:
+        slopes, gradients = zip(*(curve.mean_slope(points) for curve in self.each), strict=True)
+        return np.mean(slopes, axis=0), np.concatenate(gradients) / len(slopes)
+
+    def is_defined(self, point: float) -> bool:
+        return all(curve.is_defined(point) for curve in self.each)
+
+
+def _one_curve(
+    imputed: Imputations, name: str, values: Any, ref: Any, at: dict[str, Any], alpha: float
+) -> tuple[pd.DataFrame, Any]:
+    model, turn, limits = imputed.model, None, None
+    if tables.is_turn(model, name, ref):
+        turn = tables._turn(curve := PooledCurve(imputed, name, at))
+        ref = turn.point
+    # A Cox fit is 0 at its own mean row, so only there do its covariates cancel.
+    fits = imputed.fits if model.specification.free_level and ref is None else imputed.for_effects
+    found = [tables.curve_estimates(fit, name, values, ref, at) for fit in fits]
+    heights = [each.values for each in found]
+    pooled = rubin(heights, [each.errors for each in found], imputed.df)
+    if turn is not None:
+        places = np.asarray(values, dtype=float)
+        ends = np.array([tables._limits_from_turn(c, places, turn, at, alpha) for c in curve.each])
+        single = critical_value(alpha, fits[0].df_tests)
+        low, high = uneven_limits(heights, ends, single, imputed.df, alpha)
+        # The rise from the true turn has one sign, however much the imputations differ.
+        inside, (plain_low, plain_high) = ends.min(axis=0)[0] >= 0, pooled.limits(alpha)
+        near = (turn.trials.min() <= places) & (places <= turn.trials.max())
+        low = np.where(near & inside, np.maximum(plain_low, 0), low)
+        high = np.where(near & (ends.max(axis=0)[1] <= 0), np.minimum(plain_high, 0), high)
+        limits = low, high
+    table = tables.tabulate(model, *pooled[:3], alpha, ref is not None, limits)
+    table.insert(0, name, values, allow_duplicates=True)
+    return table, ref
+
+
+@one_thread()
+def curve_table(
+    imputed: Imputations, var: str, values: Any, ref: Any, at: Any, by: str | None, alpha: float
+) -> pd.DataFrame:
+    model, held = imputed.model, read_at(imputed.model, at)
+    turned = var in model.encoder.variables and tables.is_turn(model, var, ref)
+    # A single fit's table checks the arguments. It need not have a turn.
+    some = tables.read_values(model, var, values)[:1]
+    attrs = tables.curve_table(imputed.fits[0], var, some, some[0] if turned else ref, at, by).attrs
+    parts, refs = [], {}
+    for value, rows in [(None, slice(None))] if by is None else subgroups(model, by):
+        own, group = tables.read_values(model, var, values, rows), {by: value} if by else {}
+        table, refs[value] = _one_curve(imputed, var, own, ref, held | group, alpha)
+        if by is not None:
+            table.insert(0, by, value, allow_duplicates=True)
+        parts.append(table)
+    table = pd.concat(parts, ignore_index=True)
+    table.attrs.update(attrs, ref=refs if by and turned else refs[value], errors=imputed.errors)
+    return table
+
+
+def contrast(
+    imputed: Imputations, name: str, a: Any, b: Any, at: Any, alpha: float, ratio: bool | None
+) -> effects.Contrast:
+    fits = imputed.fits if isinstance(at, str) and at == "overall" else imputed.for_effects
+    first, *_ = found = [effects.contrast(fit, name, a, b, at, alpha, ratio) for fit in fits]
+    forth, back = (np.asarray, np.asarray) if first.measure == "difference" else (np.log, np.exp)
+    with np.errstate(divide="ignore", over="ignore"):
+        pooled = rubin(forth([c.estimate for c in found]), [c.se for c in found], imputed.df)
+        estimate, low, high, se, pvalue = (
+            pd.Series(each, first.estimate.index) if np.ndim(a) else float(each)
+            for each in (*back([pooled.estimate, *pooled.limits(alpha)]), pooled.se, pooled.pvalue)
+        )
+    numbers = {"estimate": estimate, "se": se, "conf_int": (low, high), "pvalue": pvalue}
+    return replace(first, **numbers, errors=imputed.errors)

@@ -1,0 +1,247 @@
+"""`pool`, and the results that it returns."""
+
+from __future__ import annotations
+
+import html
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mdstats.errors import DataError
+from mdstats.fit.covariance import critical_value, describe
+from mdstats.inference import terms
+from mdstats.inference.curve_table import warn_blank
+from mdstats.inference.effects import Contrast
+from mdstats.inference.nonlinearity import NonlinearityTest
+from mdstats.inference.profile import curve_positions
+from mdstats.inference.reference import check_curves_differ
+from mdstats.pooling import curves, display, rules, turns
+from mdstats.pooling.imputations import Imputations
+from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
+from mdstats.report import escape, formats
+from mdstats.report.findings import Report
+from mdstats.results import MDVLMResults
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+At = Mapping[str, Any] | None
+_INSTEAD = {
+    (
+        "aic",
+        "bic",
+        "llf",
+        "deviance",
+        "compare",
+        "wald",
+        "f_",
+    ): "nonlinearity_test() or association_test()",
+    ("predict", "get_pred", "get_margeff", "equation", "fitted"): "curve() or contrast()",
+    ("shape_test",): "turning_point(var).shape",
+}
+
+
+def pool(fits: Iterable[MDVLMResults]) -> PooledResults:
+    """Combine fits of one model to several imputed data sets, by Rubin's rules."""
+    given = list(fits) if isinstance(fits, Iterable) else [fits]
+    for index, fit in enumerate(given):
+        if not isinstance(fit, MDVLMResults):
+            raise TypeError(
+                f"fits[{index}] is a {type(fit).__name__}, not a fit of mdstats; give a list such "
+                "as [md.mdvlm(formula, data).fit() for data in imputed]"
+            )
+    if len(given) < 2:
+        raise DataError(f"pooling needs fits to two imputed data sets or more, not {len(given)}")
+    return PooledResults(given)
+
+
+@dataclass(frozen=True)
+class PooledSummary:
+    title: str
+    table: formats.Table
+    notes: list[str]
+
+    def as_text(self) -> str:
+        return "\n".join([self.title, str(self.table.built()), *map(formats.filled, self.notes)])
+
+    def as_html(self) -> str:
+        return formats.as_html([self.title, self.table.built(html.escape), *self.notes])
+
+    def as_latex(self) -> str:
+        parts = [self.table.built(escape.latex), *map(escape.latex, self.notes)]
+        return formats.as_latex(self.title, parts)
+
+    __repr__ = as_text
+    _repr_html_ = as_html
+
+
+class PooledResults:
+    """Pooled fits, as `pool` returns them. The methods take the arguments of a single fit's.
+
+    Attributes
+    ----------
+    fits : list of MDVLMResults
+    params, bse, tvalues, pvalues : Series
+    df, fmi : Series
+        Barnard and Rubin's degrees of freedom, and the fraction of missing information.
+    param_status : Series
+        "estimated", or why a parameter has no error, such as "limit in 2 of 5 fits".
+    """
+
+    def __init__(self, fits: list[MDVLMResults]) -> None:
+        self.fits, self._imputed = fits, Imputations([fit._fit for fit in fits])
+        marks, names = np.array([fit.param_status for fit in fits]), fits[0].params.index
+        self._each = np.where(marks == UNIDENTIFIED, np.nan, [fit.params for fit in fits])
+        self._pooled = rules.rubin(self._each, [fit.bse for fit in fits], self._imputed.df)
+        self.params, self.bse, self.df, self.fmi = (pd.Series(a, names) for a in self._pooled)
+        self.tvalues = self.params / self.bse
+        self.param_status = pd.Series(list(map(_status, marks.T.tolist())), names)
+        self._curved = [
+            p for p in curve_positions(fits[0]._fit) if (marks[:, p] == ESTIMATED).all()
+        ]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(MDVLMResults, name):
+            raise AttributeError(f"pooled results have no attribute {name!r}")
+        instead = "".join(
+            f"{use}, or " for names, use in _INSTEAD.items() if name.startswith(names)
+        )
+        raise AttributeError(f"{name} is not pooled; use {instead}each fit's own: .fits[0].{name}")
+
+    @cached_property
+    def pvalues(self) -> pd.Series:
+        """Rubin's, but for the curve's parameters, whose own tests are pooled by D2."""
+        pvalues, each = self._pooled.pvalue, np.array([fit.pvalues for fit in self.fits])
+        pvalues[self._curved] = [rules.pooled_test(each[:, p], 1).pvalue for p in self._curved]
+        return pd.Series(pvalues, self.params.index)
+
+    def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:
+        """Rubin's intervals. The curve's parameters keep their profiles' skew, unless "wald"."""
+        if method not in (None, "wald"):
+            raise ValueError(f'method is {method!r}; use "wald", or None')
+        limits, curved, imputed = self._pooled.limits(alpha), self._curved, self._imputed
+        if curved and method is None:
+            ends = [fit.conf_int(alpha).to_numpy()[curved].T for fit in self.fits]
+            rest = critical_value(alpha, imputed.fits[0].df_tests), imputed.df, alpha
+            limits[:, curved] = rules.uneven_limits(self._each[:, curved], ends, *rest)
+        return pd.DataFrame(limits.T, self.params.index)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The coefficient table. ``status`` gives the reason for any NaN."""
+        limits = self.conf_int(alpha)
+        parts = {"coef": self.params, "std err": self.bse, "t": self.tvalues, "P>|t|": self.pvalues}
+        parts |= {"ci_lower": limits[0], "ci_upper": limits[1], "df": self.df, "fmi": self.fmi}
+        return pd.DataFrame(parts | {"status": self.param_status})
+
+    def summary(self, alpha: float = 0.05) -> PooledSummary:
+        """The coefficient table, with ``as_text``, ``as_html`` and ``as_latex``."""
+        frame, fit, rows = self.summary_frame(alpha).drop(columns="t"), self._imputed.fits[0], []
+        styles = None, None, ".3f", None, None, ".1f", ".3f"
+        for name, *values, status in frame.itertuples():
+            cells = [cell * (cell != "--") for cell in map(formats.number, values, styles)]
+            rows.append([name, cells[0], cells[1] if status == ESTIMATED else status, *cells[2:]])
+        sizes = sorted({each.nobs for each in self.fits})
+        notes = [
+            f"Rows: {' to '.join(f'{n:,.10g}' for n in sorted({sizes[0], sizes[-1]}))}. Errors: "
+            f"{self._imputed.described(describe(fit.errors))}.",
+            "fmi is the fraction of missing information.",
+        ]
+        if (frame.status != ESTIMATED).any():
+            notes.append("A parameter on an edge in any fit has no pooled error; curve() has one.")
+        if failed := sum(not each.converged for each in self.fits):
+            notes.append(f"{failed} of the fits did not converge.")
+        headers = ["", *frame.columns[:3], f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", "df", "fmi"]
+        title = f"Pooled {fit.model.kind}: {fit.model.encoder.formula}"
+        return PooledSummary(title, formats.Table(headers, rows), notes)
+
+    def curve(
+        self,
+        var: str,
+        values: Any = None,
+        ref: Any = None,
+        at: At = None,
+        by: str | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """The mean of the fits' curves on the link's scale. "turn" is that curve's own."""
+        if by is not None and ref is not None:
+            check_curves_differ(self._imputed.model, var, by)
+        table = curves.curve_table(self._imputed, var, values, ref, at, by, alpha)
+        warn_blank(table)
+        return table
+
+    def contrast(
+        self,
+        var: str,
+        a: Any,
+        b: Any,
+        at: Any = "mean",
+        alpha: float = 0.05,
+        *,
+        ratio: bool | None = None,
+    ) -> Contrast:
+        """The fits' contrasts, pooled. Ratios are pooled as their logs."""
+        return curves.contrast(self._imputed, var, a, b, at, alpha, ratio)
+
+    def turning_point(
+        self,
+        var: str,
+        at: At = None,
+        alpha: float = 0.05,
+        *,
+        method: str | None = None,
+        by: str | None = None,
+    ) -> Any:
+        """The pooled curve's turn, with an interval for any U, or for the "model"."""
+        if not isinstance(var, str):
+            raise ValueError("a joint optimum is not pooled; name one variable, or use .fits[0]")
+        if by is not None:
+            return turns.turning_points_by(self._imputed, var, by, at, alpha, method)
+        return turns.turning_point(self._imputed, var, at, alpha, method)
+
+    def nonlinearity_test(self, var: str) -> NonlinearityTest:
+        """The "P for non-linearity", pooled by D2."""
+        return turns.nonlinearity_test(self._imputed, var)
+
+    def association_test(self, var: str) -> terms.Joint:
+        """The test of every term that reads ``var``, pooled by D2, with its ``pvalue``."""
+        return turns.joint(terms.association_test(fit, var) for fit in self._imputed.fits)
+
+    def report(
+        self,
+        var: str,
+        ref: Any = None,
+        values: Any = None,
+        by: str | None = None,
+        at: At = None,
+        alpha: float = 0.05,
+    ) -> Report:
+        """A results paragraph's figures. It has no rivals, as AIC is not pooled."""
+        return display.report(self._imputed, var, ref, values, by, at, alpha)
+
+    def plot(
+        self,
+        var: str,
+        *,
+        ref: Any = None,
+        by: str | None = None,
+        at: At = None,
+        bins: int | None = None,
+        xlim: tuple[float, float] | None = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw the pooled curve and its turn, over the first imputation's bins and distribution."""
+        return display.picture(self._imputed, var, ref, by, at, bins, xlim, alpha).draw(ax)
+
+
+def _status(marks: list[str]) -> str:
+    counts = Counter(mark for mark in marks if mark != ESTIMATED)
+    reasons = ", ".join(f"{mark} in {count}" for mark, count in counts.items())
+    return f"{reasons} of {len(marks)} fits" if counts else ESTIMATED

@@ -1,0 +1,73 @@
+"""Rubin's rules, on arrays with one imputation to a row."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mdstats._typing import Array
+from mdstats.fit.covariance import critical_value
+from mdstats.inference.hypothesis import Joint
+
+_LEAST_SHARE = 1e-4  # of the variance that is between imputations, as in R's mice
+_LEAST_P = 1e-300
+
+
+class Pooled(NamedTuple):
+    estimate: Array
+    se: Array
+    df: Array
+    fmi: Array
+
+    @property
+    def pvalue(self) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            size = np.where(self.estimate == 0, 0.0 * self.se, np.abs(self.estimate) / self.se)
+        return np.asarray(2 * special.stdtr(self.df, -size))
+
+    def limits(self, alpha: float) -> Array:
+        margin = np.vectorize(critical_value)(alpha, self.df) * self.se
+        return np.array([self.estimate - margin, self.estimate + margin])
+
+
+@np.errstate(invalid="ignore")
+def rubin(estimates: Any, errors: Any, df: float) -> Pooled:
+    """With Barnard and Rubin's degrees of freedom, where complete data would have ``df``."""
+    m = len(estimates)
+    between = (1 + 1 / m) * np.var(estimates, axis=0, ddof=1)
+    total = np.mean(np.square(errors), axis=0) + between
+    share = between / np.where(total == 0, 1.0, total)
+    kept = np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE)
+    own = 1 / (kept**2 / (m - 1) + (1 / df + 2 / (df * (df + 1))) / (1 - kept))
+    fmi = share + (1 - share) * 2 / (own + 3)
+    return Pooled(np.mean(estimates, axis=0), np.sqrt(total), own, fmi)
+
+
+def uneven_limits(estimates: Any, limits: Any, single: float, df: float, alpha: float) -> Array:
+    """Each side pooled with the error that it implies, at the fits' ``single`` critical value.
+
+    ``limits`` has each fit's lower and upper ones. Wald's give Rubin's own.
+    """
+    lower, upper = (
+        rubin(estimates, (side - np.asarray(estimates)) / single, df).limits(alpha)
+        for side in np.swapaxes(limits, 0, 1)
+    )
+    return np.array([lower[0], upper[1]])
+
+
+def pooled_test(pvalues: Any, df: float) -> Joint:
+    """D2 of Li, Meng, Raghunathan and Rubin, for tests of ``df`` restrictions.
+
+    It pools the chi-squared values that have these p-values, which keeps each test's own
+    allowance for few rows or clusters.
+    """
+    m, statistics = len(pvalues), special.chdtri(df, np.maximum(pvalues, _LEAST_P))
+    rise = max((1 + 1 / m) * np.sqrt(statistics).var(ddof=1), _LEAST_SHARE**2)
+    statistic = np.maximum(statistics.mean() - df * rise * (m + 1) / (m - 1), 0) / (1 + rise)
+    df_denom = df ** (-3 / m) * (m - 1) * (1 + 1 / rise) ** 2
+    return Joint(float(statistic), df, float(df_denom), "D2")
+
+
+def pooled_score(scores: Any, df: float) -> Array:
+    """The p-value of signed statistics that each have a standard error of 1."""
+    return np.maximum(rubin(scores, np.ones_like(scores), df).pvalue, _LEAST_P)
