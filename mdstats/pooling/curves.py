@@ -53,11 +53,14 @@ def _one_curve(
         single = critical_value(alpha, fits[0].df_tests)
         low, high = uneven_limits(heights, ends, single, imputed.df, alpha)
         # The rise from the true turn has one sign, however much the imputations differ.
-        inside, (plain_low, plain_high) = ends.min(axis=0)[0] >= 0, pooled.limits(alpha)
-        near = (turn.trials.min() <= places) & (places <= turn.trials.max())
-        low = np.where(near & inside, np.maximum(plain_low, 0), low)
-        high = np.where(near & (ends.max(axis=0)[1] <= 0), np.minimum(plain_high, 0), high)
-        limits = low, high
+        near, plain = (
+            (turn.trials.min() <= places) & (places <= turn.trials.max()),
+            pooled.limits(alpha),
+        )
+        limits = (
+            np.where(near & (ends[:, 0] >= 0).all(axis=0), np.maximum(plain[0], 0), low),
+            np.where(near & (ends[:, 1] <= 0).all(axis=0), np.minimum(plain[1], 0), high),
+        )
     table = tables.tabulate(model, *pooled[:3], alpha, ref is not None, limits)
     table.insert(0, name, values, allow_duplicates=True)
     return table, ref
@@ -96,5 +99,5 @@ def contrast(
             pd.Series(each, first.estimate.index) if np.ndim(a) else float(each)
             for each in (*back([pooled.estimate, *pooled.limits(alpha)]), pooled.se, pooled.pvalue)
         )
-    numbers = {"estimate": estimate, "se": se, "conf_int": (low, high), "pvalue": pvalue}
-    return replace(first, **numbers, errors=imputed.errors)
+    first = replace(first, estimate=estimate, se=se, conf_int=(low, high), pvalue=pvalue)
+    return replace(first, errors=imputed.errors)

@@ -1,5 +1,6 @@
 """The report and the plot of one variable, from pooled parts."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -30,14 +31,14 @@ def report(
     used = float(typical[2]) if ref is None else ref
     if values is None:
         own = points[None].estimate if isinstance(used, str) and by is None else used
-        values = np.union1d(typical, [own] * bool(isinstance(own, Real) and own == own))
+        values = np.union1d(typical, [own] * bool(isinstance(own, Real) and math.isfinite(own)))
     table = curve_table(imputed, var, values, used, at, by, alpha)
     notes = [gathering._reference_note(var, ref, table.attrs["ref"])]
     notes += gathering._turn_notes(points, by)
     if table.iloc[:, -4].isna().any():
         notes.append("The curve is undefined where some fit has f < 0, or cannot determine it.")
-    if at:
-        notes.append(f"The turn and the table are at {dict(at)}; the P values are for all rows.")
+    if settings := ", ".join(f"{name} = {value}" for name, value in (at or {}).items()):
+        notes.append(f"The turn and the table are at {settings}; the P values are for all rows.")
     if others := [name for name in model.encoder.variables if name not in (var, by)]:
         notes.append(f"Adjusted for {', '.join(others)}.")
     if any(f.solution.edges.separated or not f.solution.evidence.converged for f in imputed.fits):
@@ -51,12 +52,11 @@ def report(
         pvalues |= {"unequal curves": groups.curves_pvalue, "unequal turns": groups.pvalue}
     sizes = [(fit.model.totals.nobs, fit.model.totals.n_events or 0) for fit in imputed.fits]
     nobs, events = np.mean(sizes, axis=0).round().tolist()
-    return Report(
-        *(var, "hazard" if model.specification.free_level else model.layout.outcome),
-        *(nobs, None if model.totals.n_events is None else events, pvalues),
-        [gathering.turn_of(point, group) for group, point in points.items()],
-        *(table, alpha, notes, by, groups.differences if groups else None),
-    )
+    outcome = "hazard" if model.specification.free_level else model.layout.outcome
+    events = None if model.totals.n_events is None else events
+    found = [gathering.turn_of(point, group) for group, point in points.items()]
+    gaps = groups.differences if groups else None
+    return Report(var, outcome, nobs, events, pvalues, found, table, alpha, notes, by, gaps)
 
 
 @one_thread()
@@ -76,7 +76,7 @@ def picture(
         check_curves_differ(model, var, by)
     groups, points, tables = adjusted.groups(model, by, held), {}, {}
     if along.levels is None:
-        with suppress(DataError, ValueError):  # groups with one curve have one turn
+        with suppress(DataError):  # groups with one curve have one turn
             points = turns.turning_points_by(imputed, var, by, held, alpha).points if by else {}
         points = points or {None: turns.turning_point(imputed, var, held, alpha, None)}
     found = [gathering.turn_of(point, group) for group, point in points.items() if point.inside]

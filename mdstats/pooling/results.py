@@ -127,9 +127,12 @@ class PooledResults:
             raise ValueError(f'method is {method!r}; use "wald", or None')
         limits, curved, imputed = self._pooled.limits(alpha), self._curved, self._imputed
         if curved and method is None:
-            ends = [fit.conf_int(alpha).to_numpy()[curved].T for fit in self.fits]
+            ends = np.array([fit.conf_int(alpha).to_numpy()[curved].T for fit in self.fits])
             rest = critical_value(alpha, imputed.fits[0].df_tests), imputed.df, alpha
-            limits[:, curved] = rules.uneven_limits(self._each[:, curved], ends, *rest)
+            found = rules.uneven_limits(self._each[:, curved], ends, *rest)
+            # A profile that ends at 0, 1 or -1 has met its parameter's own bound.
+            widest = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+            limits[:, curved] = np.where(np.isin(widest, (-1, 0, 1)), widest, found)
         return pd.DataFrame(limits.T, self.params.index)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -145,15 +148,15 @@ class PooledResults:
         styles = None, None, ".3f", None, None, ".1f", ".3f"
         for name, *values, status in frame.itertuples():
             cells = [cell * (cell != "--") for cell in map(formats.number, values, styles)]
-            rows.append([name, cells[0], cells[1] if status == ESTIMATED else status, *cells[2:]])
+            rows.append([name, cells[0], cells[1] or status.split(" in ")[0], *cells[2:]])
         sizes = sorted({each.nobs for each in self.fits})
         notes = [
             f"Rows: {' to '.join(f'{n:,.10g}' for n in sorted({sizes[0], sizes[-1]}))}. Errors: "
             f"{self._imputed.described(describe(fit.errors))}.",
             "fmi is the fraction of missing information.",
         ]
-        if (frame.status != ESTIMATED).any():
-            notes.append("A parameter on an edge in any fit has no pooled error; curve() has one.")
+        for status, part in frame[frame.status != ESTIMATED].groupby("status"):
+            notes.append(f"No pooled error for {', '.join(part.index)}: {status}. Use curve().")
         if failed := sum(not each.converged for each in self.fits):
             notes.append(f"{failed} of the fits did not converge.")
         headers = ["", *frame.columns[:3], f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", "df", "fmi"]

@@ -62,9 +62,9 @@ def pooled_test(pvalues: Any, df: float) -> Joint:
     allowance for few rows or clusters.
     """
     m, statistics = len(pvalues), special.chdtri(df, np.maximum(pvalues, _LEAST_P))
-    rise = max((1 + 1 / m) * np.sqrt(statistics).var(ddof=1), _LEAST_SHARE**2)
+    rise = (1 + 1 / m) * np.sqrt(statistics).var(ddof=1)
     statistic = np.maximum(statistics.mean() - df * rise * (m + 1) / (m - 1), 0) / (1 + rise)
-    df_denom = df ** (-3 / m) * (m - 1) * (1 + 1 / rise) ** 2
+    df_denom = df ** (-3 / m) * (m - 1) * (1 + 1 / rise) ** 2 if rise > _LEAST_SHARE else np.inf
     return Joint(float(statistic), df, float(df_denom), "D2")
 
 

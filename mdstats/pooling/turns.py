@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value
 from mdstats.inference import group_turns, nonlinearity, shape, turning
+from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
-from mdstats.inference.exposure import mean_direction
+from mdstats.inference.exposure import Exposure, group_rows, mean_direction
 from mdstats.inference.hypothesis import Joint
 from mdstats.inference.nadir import NadirProfile
 from mdstats.inference.reference import check_curves_differ, read_at
@@ -22,7 +24,6 @@ from mdstats.pooling.curves import PooledCurve
 from mdstats.pooling.imputations import Imputations
 from mdstats.pooling.rules import pooled_score, pooled_test, rubin, uneven_limits
 
-_ANYWHERE = (-np.inf, np.inf)
 _FORM_DF = 3  # about what a spline adds to a fitted curve
 _LEAST_P = 1e-60  # SciPy's inverse of the t distribution fails in farther tails
 
@@ -35,9 +36,11 @@ def joint(tests: Iterable[Any]) -> Joint:
 def nonlinearity_test(imputed: Imputations, var: str) -> nonlinearity.NonlinearityTest:
     first, *_ = tests = [nonlinearity.nonlinearity_test(fit, var) for fit in imputed.fits]
     test = joint(tests)
-    numbers: dict[str, Any] = {"df": test.df, "df_denom": test.df_denom, "pvalue": test.pvalue}
-    numbers |= {"statistic": test.statistic / test.df, "method": f"{first.method} (D2)"}
-    return replace(first, **numbers, errors=imputed.described(first.errors))
+    statistic = test.statistic if test.df_denom == np.inf else test.statistic / test.df
+    return nonlinearity.NonlinearityTest(
+        *(var, first.unit, statistic, test.df, test.df_denom, test.pvalue, first.alternative),
+        *(f"{first.method} (D2)", imputed.described(first.errors)),
+    )
 
 
 @one_thread()
@@ -49,17 +52,19 @@ def turning_point(
     method: str | None,
     rows: Array | None = None,
 ) -> turning.TurningPoint:
-    own_rows: list[Any] = [None] * len(imputed.fits) if rows is None else imputed.split(rows)
+    at = read_at(imputed.model, at)
+    own_rows = imputed.split(group_rows(imputed.model, at) if rows is None else rows)
     points = [
         turning.turning_point(fit, var, at, alpha, method, own)
         for fit, own in zip(imputed.fits, own_rows, strict=True)
     ]
-    curve, lines = PooledCurve(imputed, var, at), _shape(imputed, [p.shape for p in points])
+    curve = PooledCurve(imputed, var, at)
+    lines = _shape(imputed, [point.shape for point in points], at, own_rows)
     turns = curve.turns() if any(point.kind != "none" for point in points) else []
     if mean_direction(imputed.model) < 0:
         turns = [(place, turning._OPPOSITE[kind]) for place, kind in turns]
     estimate, kind = curve.deepest(turns) if turns else (np.nan, "none")
-    others, by_model = tuple(place for place, _ in turns if place != estimate), _ANYWHERE
+    others, by_model = tuple(place for place, _ in turns if place != estimate), turning._ANYWHERE
     if turns and all(point.kind == kind for point in points):
         ends = np.array([point.model_conf_int for point in points])
         single = critical_value(alpha, imputed.fits[0].df_tests)
@@ -70,10 +75,11 @@ def turning_point(
     profile = _profile([p.profile if p.data_kind == data_kind else None for p in points])
     return turning.TurningPoint(
         *(var, estimate, kind, curve.low <= estimate <= curve.high, lines, alpha, others, method),
-        *(by_model, profile.interval(alpha) if profile else _ANYWHERE),
+        *(by_model, profile.interval(alpha) if profile else turning._ANYWHERE),
         *(profile.estimate if profile else np.nan, data_kind),
         pooled_test([point.form_pvalue for point in points], _FORM_DF).pvalue,
-        f"Pooled over {len(points)} imputations." + f" Held at: {dict(at or {})}." * bool(at),
+        f"Pooled over {len(points)} imputations."
+        + "".join(f" At {k} = {v}." for k, v in at.items()),
         profile,
     )
 
@@ -89,30 +95,39 @@ def _profile(profiles: list[NadirProfile | None]) -> NadirProfile | None:
     return NadirProfile(points, distances, df, estimate, any(p.levels_off for p in known))
 
 
-def _shape(imputed: Imputations, tests: list[shape.ShapeTest]) -> shape.ShapeTest:
-    """Each imputation's two lines, pooled side by side and judged by a single fit's rule."""
+class _PooledLines(shape._TwoLines):
+    """The two lines at one split for all the imputations, as slopes differ with the split."""
+
+    def __init__(self, exposures: list[Exposure], df: float) -> None:
+        self._each, self._df = [shape._TwoLines(BinnedCurve(each)) for each in exposures], df
+
+    def turn_split(self) -> float:
+        return median_low(each.turn_split() for each in self._each)
+
+    def trend_split(self) -> float:
+        return median_low(each.trend_split() for each in self._each)
+
+    def arms(self, split: float) -> tuple[shape.Arm, shape.Arm]:
+        found = np.array([each.arms(split) for each in self._each])
+        sizes, slopes, errors, pvalues = np.moveaxis(found, -1, 0)
+        scores = -np.sign(slopes) * special.ndtri(np.maximum(pvalues, _LEAST_P) / 2)
+        parts = sizes.mean(0), *rubin(slopes, errors, self._df)[:2], pooled_score(scores, np.inf)
+        left, right = np.transpose(parts).tolist()
+        return shape.Arm(*left), shape.Arm(*right)
+
+
+def _shape(
+    imputed: Imputations, tests: list[shape.ShapeTest], at: Any, rows: list[Array]
+) -> shape.ShapeTest:
     if blocked := [test for test in tests if test.obstacle]:
         return blocked[0]
-    sizes, slopes, errors, pvalues = np.moveaxis([(t.left, t.right) for t in tests], -1, 0)
-    scores = -np.sign(slopes) * special.ndtri(np.maximum(pvalues, _LEAST_P) / 2)
-    parts = sizes.mean(axis=0), *rubin(slopes, errors, imputed.df)[:2], pooled_score(scores, np.inf)
-    left, right = arms = tuple(shape.Arm(*row) for row in np.transpose(parts).tolist())
-    alpha, first = tests[0].alpha, tests[0]
-    turns = {(-1, 1): "U", (1, -1): "inverted U"}
-    trends = {(1, 1): "increasing", (-1, -1): "decreasing"}
-    verdict = turns.get(shape._directions((left, right), alpha / shape._PRICE_OF_SEARCH))
-    verdict = verdict or trends.get(shape._directions((left, right), alpha))
-    # The rest of that rule needs the rows, so most of the imputations must agree as well.
-    agreed = 2 * sum(test.verdict == verdict for test in tests) > len(tests)
-    return replace(
-        first,
-        verdict=verdict if verdict and agreed else "inconclusive",
-        split=float(np.mean([test.split for test in tests])),
-        left=arms[0],
-        right=arms[1],
-        end_slopes=tuple(np.mean([test.end_slopes for test in tests], axis=0).tolist()),
-        errors=imputed.described(first.errors),
-    )
+    first, pairs = tests[0], zip(imputed.fits, rows, strict=True)
+    exposures = [Exposure(Curve(fit, first.variable, at), own) for fit, own in pairs]
+    verdict, split, (left, right) = shape._verdict(_PooledLines(exposures, imputed.df), first.alpha)
+    split = float(exposures[0].in_own_units(np.array(split)))
+    ends = tuple(np.mean([test.end_slopes for test in tests], axis=0).tolist())
+    pooled = replace(first, verdict=verdict, split=split, left=left, right=right, end_slopes=ends)
+    return replace(pooled, errors=imputed.described(first.errors))
 
 
 @one_thread()
