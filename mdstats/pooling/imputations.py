@@ -50,7 +50,7 @@ class Imputations:
     @cached_property
     def for_effects(self) -> list[Fit]:
         """Each fit's curve and errors, with its own knots and centres, at the shared row."""
-        kept = Kept(np.nan, np.nan, None)
+        kept = Kept(np.nan, np.nan, None, None)  # only so that for_effects is the fit itself
         return [
             replace(fit, model=replace(self.model, encoder=fit.model.encoder), kept=kept)
             for fit in (each.for_effects for each in self.fits)

@@ -10,7 +10,7 @@ from mdstats.fit.covariance import critical_value
 from mdstats.inference.hypothesis import Joint
 
 _LEAST_SHARE = 1e-4  # of the variance that is between imputations, as in R's mice
-_LEAST_P = 1e-300
+_LEAST_P, _CLEAR = 1e-300, 4.0
 
 
 class Pooled(NamedTuple):
@@ -68,6 +68,12 @@ def pooled_test(pvalues: Any, df: float) -> Joint:
     return Joint(float(statistic), df, float(df_denom), "D2")
 
 
-def pooled_score(scores: Any, df: float) -> Array:
-    """The p-value of signed statistics that each have a standard error of 1."""
-    return np.maximum(rubin(scores, np.ones_like(scores), df).pvalue, _LEAST_P)
+def pooled_pvalues(pvalues: Any, signs: Any) -> Array:
+    """Of two-sided tests, by Rubin's rules on their normal scores.
+
+    How far each lies past a clear rejection is no disagreement between the imputations.
+    """
+    scores = -np.sign(signs) * special.ndtri(np.maximum(pvalues, _LEAST_P) / 2)
+    shared = np.maximum(np.maximum(scores.min(axis=0), -scores.max(axis=0)) - _CLEAR, 0)
+    within = rubin(scores.clip(-_CLEAR, _CLEAR), np.ones_like(scores), np.inf).pvalue
+    return np.asarray(2 * special.ndtr(special.ndtri(within / 2) - shared))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
-from statistics import median_low
+from statistics import median_low, mode
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import special
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import critical_value
+from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.inference import group_turns, nonlinearity, shape, turning
 from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
@@ -22,7 +22,7 @@ from mdstats.inference.nadir import NadirProfile
 from mdstats.inference.reference import check_curves_differ, read_at
 from mdstats.pooling.curves import PooledCurve
 from mdstats.pooling.imputations import Imputations
-from mdstats.pooling.rules import pooled_score, pooled_test, rubin, uneven_limits
+from mdstats.pooling.rules import pooled_pvalues, pooled_test, rubin, uneven_limits
 
 _FORM_DF = 3  # about what a spline adds to a fitted curve
 _LEAST_P = 1e-60  # SciPy's inverse of the t distribution fails in farther tails
@@ -37,10 +37,9 @@ def nonlinearity_test(imputed: Imputations, var: str) -> nonlinearity.Nonlineari
     first, *_ = tests = [nonlinearity.nonlinearity_test(fit, var) for fit in imputed.fits]
     test = joint(tests)
     statistic = test.statistic if test.df_denom == np.inf else test.statistic / test.df
-    return nonlinearity.NonlinearityTest(
-        *(var, first.unit, statistic, test.df, test.df_denom, test.pvalue, first.alternative),
-        *(f"{first.method} (D2)", imputed.described(first.errors)),
-    )
+    pooled = replace(first, statistic=statistic, df=test.df, df_denom=test.df_denom)
+    method, errors = f"{first.method} (D2)", imputed.described(first.errors)
+    return replace(pooled, pvalue=test.pvalue, method=method, errors=errors)
 
 
 @one_thread()
@@ -70,8 +69,7 @@ def turning_point(
         single = critical_value(alpha, imputed.fits[0].df_tests)
         low, high = uneven_limits([p.estimate for p in points], ends, single, imputed.df, alpha)
         by_model = float(min(low, estimate)), float(max(high, estimate))
-    shown = {"U": "minimum", "inverted U": "maximum"}.get(lines.verdict, kind)
-    data_kind = kind if others else shown
+    data_kind = mode([kind, *(p.data_kind for p in points if p.data_kind != "none")])
     profile = _profile([p.profile if p.data_kind == data_kind else None for p in points])
     return turning.TurningPoint(
         *(var, estimate, kind, curve.low <= estimate <= curve.high, lines, alpha, others, method),
@@ -90,9 +88,10 @@ def _profile(profiles: list[NadirProfile | None]) -> NadirProfile | None:
         return None
     points, df = np.unique(np.hstack([p.points for p in known])), min(p.df for p in known)
     signed = [np.sign(points - p.estimate) * p.at(points) if p else 0 * points for p in profiles]
-    distances = -special.stdtrit(df, np.maximum(pooled_score(signed, df), _LEAST_P) / 2)
+    pvalues = pooled_pvalues(two_sided(signed, df), signed)
+    distances = -special.stdtrit(df, np.maximum(pvalues, _LEAST_P) / 2)
     estimate = float(points[np.abs(np.mean(signed, axis=0)).argmin()])
-    return NadirProfile(points, distances, df, estimate, any(p.levels_off for p in known))
+    return known[0]._replace(points=points, distances=distances, df=df, estimate=estimate)
 
 
 class _PooledLines(shape._TwoLines):
@@ -110,8 +109,7 @@ class _PooledLines(shape._TwoLines):
     def arms(self, split: float) -> tuple[shape.Arm, shape.Arm]:
         found = np.array([each.arms(split) for each in self._each])
         sizes, slopes, errors, pvalues = np.moveaxis(found, -1, 0)
-        scores = -np.sign(slopes) * special.ndtri(np.maximum(pvalues, _LEAST_P) / 2)
-        parts = sizes.mean(0), *rubin(slopes, errors, self._df)[:2], pooled_score(scores, np.inf)
+        parts = sizes.mean(0), *rubin(slopes, errors, self._df)[:2], pooled_pvalues(pvalues, slopes)
         left, right = np.transpose(parts).tolist()
         return shape.Arm(*left), shape.Arm(*right)
 

@@ -21,7 +21,7 @@ MODELS = {
     "binomial": lambda d: md.glm(f"case ~ {U}", d, family="binomial").fit(),
     "cox": lambda d: md.phreg("time ~ real(1) + real(x) + z + g", d, status="seen").fit(),
     "survey": lambda d: md.glm(f"count ~ {U}", d, family="poisson", prob_weights="w").fit(**SURVEY),
-    "counted": lambda d: md.mdvlm(f"y ~ {U}", d, freq_weights="w").fit("HC1"),
+    "counted": lambda d: md.mdvlm(f"y ~ {U}", d, freq_weights="w").fit(cov_type="HC1"),
     "spline": lambda d: MODELS["gaussian"](d, "bs(x, df=4) + center(z) + g"),
     "groups": lambda d: MODELS["gaussian"](d, "1 + real(1) + real(x * g) + z + g"),
     "peak": lambda d: md.ols("I(-y) ~ x + I(x**2) + z", d).fit(),
@@ -59,13 +59,13 @@ def test_without_axes_it_equals_mice(model):
         "poisson": lambda d: md.glm(f"time {terms}", d, family="poisson"),
         "cox": lambda d: md.phreg(f"time {terms}", d, status="status"),
     }[model]
-    found = md.pool([build(data).fit() for data in LUNG])
+    found = md.pool([build(data).fit(cov_type="nonrobust") for data in LUNG])
     expected = pd.read_csv(HERE / "mice_figures.csv").query("model == @model")
     for name in ("params", "bse", "df", "pvalues", "fmi"):
         assert_allclose(getattr(found, name), expected[name], rtol=1e-6, err_msg=name)
     assert_allclose(found.conf_int(), expected[["lower", "upper"]], rtol=1e-6)
     # On the link's scale, one unit of a straight term is its coefficient.
-    step = found.curve("loss", [6], ref=5).iloc[0, 1:].to_numpy(float)
+    step = found.curve("loss", [6], ref=5).iloc[0, 1:].to_numpy(float, copy=True)
     step[:3] = step[:3] if model == "lm" else np.log(step[:3])
     assert_allclose(step, expected[["params", "lower", "upper", "pvalues"]].iloc[-1], rtol=1e-6)
 
@@ -202,7 +202,7 @@ def test_names_stay_text():
         (lambda d: md.ols("count ~ z + g", d).fit(), "formula"),
         (lambda d: md.glm("count ~ x + g", d, family="poisson").fit(), "family"),
         (lambda d: md.ols("count ~ x + g", d.replace({"g": {"b": "c"}})).fit(), "levels of 'g'"),
-        (lambda d: md.ols("count ~ x + g", d).fit("HC3"), "cov_type"),
+        (lambda d: md.ols("count ~ x + g", d).fit(cov_type="HC3"), "cov_type"),
         (lambda d: md.ols("count ~ x + g", d, weights="w").fit(), "weights"),
     ],
 )
