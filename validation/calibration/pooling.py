@@ -105,7 +105,7 @@ def section(samples: int) -> str:
     cells = table.map(lambda share: "has none" if np.isnan(share) else f"{100 * share:.1f}")
     return (
         "## Pooled imputations: coverage of 95% intervals\n\n"
-        "The truth is a U in NHEFS's body mass index `x`, plus a line in a normal `z`. About 30% of "
+        "The truth is a U in NHEFS's body mass index `x`, plus a line in a normal `z`. Some 30% of "
         f"one variable is missing at random, and is imputed {_IMPUTATIONS} times: `x` by the "
         "approximate Bayesian bootstrap, and the others by Bayesian regression with a spline in "
         f"`x`. Curves are averaged over four values of `x`; the turn's columns use one sample in "
