@@ -110,9 +110,14 @@ class _Shapes:
                     np.abs(rises - np.maximum(outward - max(side * bend, side * nadir), 0))
                 )
         shapes = np.concatenate(parts)
-        shapes /= np.ptp(self.binned.positions)
-        coefs, distance = nnls(self.binned.root @ shapes.T, self.target, maxiter=30 * len(shapes))
-        return distance**2, coefs @ shapes
+        seen = shapes @ self.binned.root.T
+        lengths = np.linalg.norm(seen, axis=1)
+        # The solver of SciPy 1.12 to 1.14 needs columns and a target of about unit length.
+        kept = lengths > _ROUNDING * lengths.max()
+        size = float(np.linalg.norm(self.target)) or 1.0
+        columns = seen[kept].T / lengths[kept]
+        coefs, distance = nnls(columns, self.target / size, maxiter=30 * len(shapes))
+        return float(size * distance) ** 2, (size * coefs / lengths[kept]) @ shapes[kept]
 
     def bends(self, nadir: float) -> tuple[Bends, float]:
         """Where the arms turn concave, if that gains enough, and the gain."""
