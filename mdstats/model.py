@@ -1,5 +1,6 @@
 """The model class."""
 
+import warnings
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 from statsmodels.base.model import GenericLikelihoodModel
+from statsmodels.tools.sm_exceptions import ValueWarning
 
 from mdstats import storage
 from mdstats._typing import Array
@@ -253,15 +255,15 @@ class MDVLM(GenericLikelihoodModel):
 
     def score(self, params: Any) -> Array:
         """The gradient of `loglike`."""
-        return likelihood.derivatives(self._bound, self._read(params))[0]
+        return _explained(likelihood.derivatives(self._bound, self._read(params))[0])
 
     def score_obs(self, params: Any) -> Array:
         """The gradient of `loglikeobs`, one row per observation."""
-        return likelihood.score_rows(self._bound, self._read(params))
+        return _explained(likelihood.score_rows(self._bound, self._read(params)))
 
     def hessian(self, params: Any) -> Array:
         """The Hessian of `loglike`."""
-        return likelihood.derivatives(self._bound, self._read(params))[1]
+        return _explained(likelihood.derivatives(self._bound, self._read(params))[1])
 
     def information(self, params: Any) -> Array:
         """The observed information: minus the Hessian."""
@@ -309,6 +311,13 @@ def bind_formula(
     frequency = weight_kind == "frequency"
     design = design_from_formula(formula, data, env, weights=given, frequency=frequency, **options)
     return bind(design, corr, kind, weight_kind)
+
+
+def _explained(derivatives: Array) -> Array:
+    if np.isnan(derivatives).any():
+        message = "f is 0 or less at some row, where the root has no derivative, so this has NaN"
+        warnings.warn(message, ValueWarning, stacklevel=3)
+    return derivatives
 
 
 def _unpickle(data: bytes, trust: bool = True) -> MDVLM:

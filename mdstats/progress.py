@@ -1,6 +1,6 @@
 """Run many tasks, in parallel if asked, with a progress bar if they take a while."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,13 @@ def progress_bar(label: str, total: int | None, show: bool) -> Any:
     from tqdm import tqdm
 
     return tqdm(total=total, desc=label, delay=_QUIET_SECONDS, leave=False, disable=not show)
+
+
+def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
+    with progress_bar(label, len(items), True) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 def run_tasks(

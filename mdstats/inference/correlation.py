@@ -10,6 +10,7 @@ from mdstats.design.correlation import read_corr
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.estimation import estimate
 from mdstats.fit.fitted import Fit
+from mdstats.progress import with_progress
 
 
 def profile_corr(fit: Fit, values: Sequence[float] | None) -> pd.DataFrame:
@@ -21,7 +22,10 @@ def profile_corr(fit: Fit, values: Sequence[float] | None) -> pd.DataFrame:
         )
     grid = np.arange(11) / 10 if values is None else np.atleast_1d(np.asarray(values, dtype=float))
     matrices = [read_corr(float(value), model.layout) for value in grid]
-    models = (replace(model, specification=replace(model.specification, corr=m)) for m in matrices)
+    models = (
+        replace(model, specification=replace(model.specification, corr=m))
+        for m in with_progress(matrices, "Correlations")
+    )
     fits = (estimate(each, ErrorModel("nonrobust")) for each in models)
     deviance, llf = np.array([(each.solution.deviance, each.llf) for each in fits]).T
     columns = {"deviance": deviance}

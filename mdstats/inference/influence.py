@@ -58,7 +58,7 @@ class Influence:
         return self.resid_studentized_internal
 
     def summary_frame(self) -> pd.DataFrame:
-        """One row per fitted row."""
+        """One row per fitted row. If some have NaN, a ``note`` column says why."""
         columns = {
             "cooks_d": self.cooks_distance[0],
             "standard_resid": self.resid_studentized_internal,
@@ -68,7 +68,12 @@ class Influence:
         }
         changes = zip(self.names, self.dfbetas.T, strict=True)
         columns |= {f"dfb_{name}": values for name, values in changes if np.isfinite(values).any()}
-        return pd.DataFrame(columns, index=self.index)
+        frame = pd.DataFrame(columns, index=self.index)
+        if not (blank := frame.isna().any(axis=1)).any():
+            return frame
+        alone = self.hat_matrix_diag >= 1 - _ALONE
+        reasons = np.where(alone, "fixes a parameter alone", "no noise is left without it")
+        return frame.assign(note=np.where(blank, reasons, ""))
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())
@@ -126,7 +131,7 @@ def influence(fit: Fit) -> Influence:
         (distance, special.fdtrc(size, fit.df_resid, distance)),
         (external * np.sqrt(leverage / room), float(2 * np.sqrt(size / model.totals.nobs))),
         dfbeta,
-        dfbeta / np.outer(spread, units),
+        dfbeta / np.outer(spread, np.where(units > 0, units, np.nan)),
         model.design.index,
         model.names,
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from statsmodels.stats.contrast import t_test_multi
+from statsmodels.stats.multitest import multipletests
 
 from mdstats.fit.fitted import Fit
 
@@ -15,6 +16,11 @@ class Pairwise(NamedTuple):
     contrasts: np.ndarray
     term: str
     contrast_labels: list[str]
+
+
+def _why_blank(fit: Fit, contrast: np.ndarray) -> str:
+    marked = np.flatnonzero((contrast != 0) & ~fit.regular)
+    return "; ".join(f"{fit.model.names[at]}: {fit.solution.marks[at]}" for at in marked)
 
 
 def pairwise_tests(
@@ -40,4 +46,12 @@ def pairwise_tests(
     contrasts[:, first : first + len(coding)] = [coding[:, b] - coding[:, a] for a, b in pairs]
     labels = [f"{levels[b]}-{levels[a]}" for a, b in pairs]
     frame = t_test_multi(results, contrasts, method=method, alpha=alpha, contrast_names=labels)
+    if (blank := frame["std err"].isna()).any():
+        # statsmodels would rank the missing p-values among the others, and may reject them.
+        reject, pvalues, *_ = multipletests(frame.iloc[:, 3].fillna(1.0), alpha, method)
+        frame[f"pvalue-{method}"], frame[f"reject-{method}"] = (
+            np.where(blank, np.nan, pvalues),
+            reject,
+        )
+        frame["note"] = [_why_blank(fit, row) for row in contrasts]
     return Pairwise(frame, contrasts, term_name, labels)

@@ -13,6 +13,7 @@ from mdstats.errors import DataError
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
 from mdstats.inference.comparable import entry
+from mdstats.progress import with_progress
 from mdstats.selection.compare import ranking, statistics
 from mdstats.selection.rivals import bind_terms, count_values, distinct_values, fit_rival, status
 
@@ -32,7 +33,7 @@ def alternatives_table(fit: Fit, var: str | None = None) -> pd.DataFrame:
         if name not in rows or row["aic"] < rows[name]["aic"]:
             rows[name], notes[name] = row, (status(each), each.model.encoder.formula)
 
-    for name, terms, corr in _Rivals(fit.model, var).formulas():
+    for name, terms, corr in with_progress([*_Rivals(fit.model, var).formulas()], "Rivals"):
         try:
             model = bind_terms(fit.model, terms, corr)
             if (identity := _identity(model)) not in seen:

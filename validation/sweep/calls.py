@@ -13,6 +13,7 @@ import mdstats as md
 from validation.sweep.cases import Case
 
 Calls = dict[str, Callable[[], object]]
+_ROUNDING, _STAND_IN = 1e-6, 1e-2  # relative; a limit has only a stand-in for its parameters
 PROPERTIES = [
     name
     for name in dir(md.MDVLMResults)
@@ -42,6 +43,23 @@ def _reloaded(fit: md.MDVLMResults, case: Case, remove_data: bool) -> object:
     return loaded.summary()
 
 
+def _ordered(table: Any, *columns: Any) -> Any:
+    """An interval must hold its estimate."""
+    low, estimate, high = (table[name].to_numpy() for name in columns)
+    slack = _ROUNDING * np.abs(np.nan_to_num(estimate, posinf=0, neginf=0))
+    wrong = (low > estimate + slack) | (high < estimate - slack)
+    assert not wrong.any(), f"an interval misses its estimate: {table.index[wrong][0]}"
+    return table
+
+
+def _consistent(fit: md.MDVLMResults) -> None:
+    assert np.isfinite(fit.deviance), "the deviance is not finite"
+    assert fit.exact or not (fit.bse == 0).any(), "a standard error is 0"
+    again = fit.model.ssr(fit.params)
+    slack = _STAND_IN * max(fit.deviance, _STAND_IN * fit.null_deviance)
+    assert abs(again - fit.deviance) <= slack, f"params give {again}, not {fit.deviance}"
+
+
 def _of_the_model(fit: md.MDVLMResults) -> Calls:
     model = fit.model
     names = "ssr", "loglike", "loglikeobs", "score", "score_obs", "hessian", "predict"
@@ -54,12 +72,14 @@ def _of_the_parameters(fit: md.MDVLMResults, case: Case) -> Calls:
 
     def line() -> md.MDVLMResults:
         terms = f"1 + {case.written('x')}"
-        return case._replace(data=case.data.loc[fit.fittedvalues.index]).model(terms).fit()
+        rows = case.data.loc[fit.fittedvalues.index]
+        return case._replace(data=rows).model(terms).fit(**case.errors)
 
     calls: Calls = {
         "summary": lambda: _formats(fit.summary()),
         "summary2": lambda: _formats(fit.summary2()),
-        "summary_frame": fit.summary_frame,
+        "summary_frame": lambda: _ordered(fit.summary_frame(), "ci_lower", "coef", "ci_upper"),
+        "consistency": partial(_consistent, fit),
         "equation": lambda: [fit.equation(), fit.equation(latex=True)],
         "conf_int": fit.conf_int,
         "conf_int, profile": partial(fit.conf_int, method="profile"),
@@ -91,6 +111,10 @@ def _of_the_curve(fit: md.MDVLMResults, case: Case) -> Calls:
     x, z, g = (case.names[role] for role in "xzg")
     rows = case.data.loc[fit.fittedvalues.index]
     low, middle, high = rows[x].quantile([0.1, 0.5, 0.9])
+
+    def curve(**options: Any) -> object:
+        return _ordered(fit.curve(x, **options), "lower", "estimate", "upper")
+
     calls: Calls = {
         "predict": partial(fit.predict, rows),
         "get_prediction": lambda: fit.get_prediction(rows).summary_frame(),
@@ -98,9 +122,9 @@ def _of_the_curve(fit: md.MDVLMResults, case: Case) -> Calls:
         "get_margeff, at the mean": lambda: fit.get_margeff("mean").summary(),
         "contrast": partial(fit.contrast, x, high, low),
         "contrast, overall": partial(fit.contrast, x, high, low, "overall"),
-        "curve": partial(fit.curve, x),
-        "curve, against a value": partial(fit.curve, x, ref=middle),
-        "curve, against the turn": partial(fit.curve, x, ref="turn"),
+        "curve": curve,
+        "curve, against a value": partial(curve, ref=middle),
+        "curve, against the turn": partial(curve, ref="turn"),
         "turning_point": partial(fit.turning_point, x),
         "turning_point, the model's": partial(fit.turning_point, x, method="model"),
         "shape_test": partial(fit.shape_test, x),
@@ -120,7 +144,7 @@ def _of_the_curve(fit: md.MDVLMResults, case: Case) -> Calls:
         terms, options = f"{case.outcome} ~ {case.written('x')} + {case.written('z')}", case.options
         calls["select_axes"] = partial(md.select_axes, terms, case.data, **options, **case.errors)
     if case.uses("g"):
-        calls["curve, by group"] = partial(fit.curve, x, ref=middle, by=g)
+        calls["curve, by group"] = partial(curve, ref=middle, by=g)
         calls["turning_point, by group"] = partial(fit.turning_point, x, by=g)
         calls["shape_test, by group"] = partial(fit.shape_test, x, by=g)
         calls["report, by group"] = lambda: _formats(fit.report(x, by=g))

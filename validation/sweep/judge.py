@@ -17,7 +17,13 @@ import mdstats as md
 
 PACKAGE = str(Path(md.__file__).parent)
 SLOW, STALLED, _GIVEN_UP = 1.0, 5.0, 10.0  # seconds of CPU
-WITH_PROGRESS_BAR = ("bootstrap", "select_axes")
+WITH_PROGRESS_BAR = (
+    "bootstrap",
+    "select_axes",
+    "compare_alternatives",
+    "profile_corr",
+    "plot_profile_corr",
+)
 _NAN = re.compile(r"(?<![\w.])nan(?![\w.])", re.IGNORECASE)
 _MARK = re.compile("limit|boundary|not identified")
 _REASONS = ("note", "status", "verdict")
