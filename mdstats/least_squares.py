@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 
 RIDGE = 1e-12  # of each column's own sum of squares: enough to share out collinear columns
 MANY_COLUMNS = 100  # beyond which a factorisation costs more than a pass over the rows
@@ -13,6 +14,10 @@ _COLLINEAR = 1e-11  # of a combination's squared length, for columns of length 1
 
 def cross(columns: Array, weights: Array | None, others: Array | None = None) -> Array:
     """The weighted cross-product of ``columns`` with ``others``, or with themselves."""
+    if weights is not None and weights.ndim == 1 and columns.ndim == 2 and others is None:
+        # In blocks, so that no second copy of many rows is made.
+        spans = row_blocks(len(weights), len(columns))
+        return np.asarray(sum((columns[:, s] * weights[s]) @ columns[:, s].T for s in spans))
     weighted = columns if weights is None else columns * weights[..., None, :]
     return np.asarray(weighted @ (columns if others is None else others).swapaxes(-1, -2))
 

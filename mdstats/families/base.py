@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.least_squares import cross
 
 WeightKind = Literal["none", "precision", "frequency", "sampling"]
 ResidualKind = Literal["response", "pearson", "deviance", "working", "martingale"]
@@ -154,5 +155,4 @@ class Family(ABC):
 
     def information(self, eta: Array, columns: Array) -> Array:
         """The expected information along ``columns``, for a dispersion of 1."""
-        weights = self.working(eta).weights
-        return np.asarray((columns if weights is None else columns * weights) @ columns.T)
+        return cross(columns, self.working(eta).weights)

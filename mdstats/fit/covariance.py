@@ -9,6 +9,7 @@ from scipy import special
 from statsmodels.stats import sandwich_covariance
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 from mdstats.families.base import Family
 from mdstats.families.cox import Cox
 from mdstats.families.links import robust_by_default
@@ -30,6 +31,10 @@ _KERNELS = {
 }
 # Under these links the observed information is the expected one.
 _CANONICAL = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "cox": "log"}
+# The least information, as a share of the greatest: where digits begin to go, and are all but gone.
+_ILL_CONDITIONED, _LOST = 1e-6, 1e-13
+_FLAT = 1e-10  # the mean weight of the rows that a direction moves, as a share of the greatest
+_LIGHTEST = 1e-100  # stands in for that greatest where every row is fitted exactly
 _NO_ROOM = 1e-10  # one less a leverage that is 1 but for rounding
 _LEAST_COX_ROOM = 0.25  # a Cox score does not shrink to 0 with its row's leverage
 
@@ -141,7 +146,8 @@ def read_error_model(
         raise ValueError(f'prob_weights need robust errors, not {kind!r}; use "HC1" or "survey"')
     if use_t is None:
         use_t = kind == "survey" or (kind == "cluster" and axes)
-        use_t |= model.least_squares and (not robust or sampled or axes)
+        as_ols = model.encoder.intercept_rule == "written"  # statsmodels' GLM has z tests
+        use_t |= model.least_squares and (axes or sampled or (as_ols and not robust))
     observed = kind in ("HC0", "HC1", "cluster", "HAC") and not (axes or _is_canonical(model))
     errors = ErrorModel(kind, use_t, named=cov_type is not None, observed=observed)
     return replace(errors, **_read_options(model, kind, options))
@@ -226,7 +232,10 @@ def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array
         jacobian = jacobian - levels * sums.reshape(jacobian.shape)
         whiten = orthonormal(cross(jacobian, weights))
         bread = whiten.T @ whiten
-    values = np.einsum("ij,ij->j", bread @ jacobian, jacobian) + levels
+    values = np.empty(len(eta))
+    for span in row_blocks(len(eta), len(jacobian)):
+        np.einsum("ij,ij->j", bread @ jacobian[:, span], jacobian[:, span], out=values[span])
+    values += levels
     values = values if weights is None else values * weights
     return np.asarray(values if family.counts is None else values / family.counts)
 
@@ -245,13 +254,44 @@ def estimate(
     R and statsmodels leave it.
     """
     information, df_resid = family.information(eta, jacobian), df_resid or np.nan
+    values, vectors = np.linalg.eigh(information)
+    if not (len(values) and values[0] <= _ILL_CONDITIONED * values[-1]):
+        return _sandwich(errors, family, eta, jacobian, df_resid, reported, information)
+    # One huge variance would drown the others in rounding, so each direction is taken in its own
+    # units. The residuals say nothing of one along which the likelihood is flat.
+    effects = vectors.T @ jacobian
+    squares = np.einsum("ij,ij->i", effects, effects) + np.finfo(float).tiny
+    heaviest = max((values / squares).max(), _LIGHTEST)
+    floors = np.maximum(_FLAT * heaviest * squares, _LOST * values[-1])
+    kept, units = values > floors, 1 / np.sqrt(np.maximum(values, floors))
+    back, effects = (vectors * units)[:, kept], (effects * units[:, None])[kept]
+    reported = None if reported is None else reported @ back
+    own = _sandwich(errors, family, eta, effects, df_resid, reported, np.eye(len(effects)))
+    flat = (vectors * units)[:, ~kept]
+    return np.asarray(back @ own @ back.T + family.dispersion(eta, df_resid) * flat @ flat.T)
+
+
+def _sandwich(
+    errors: ErrorModel,
+    family: Family,
+    eta: Array,
+    jacobian: Array,
+    df_resid: float,
+    reported: Array | None,
+    information: Array,
+) -> Array:
     bread = inverse(information)
     if not (errors.robust and len(jacobian)):
         return np.asarray(bread * family.dispersion(eta, df_resid))
-    scores = family.row_scores(eta, jacobian)
+    # Where each row's score is its own multiple of its column, only the multiples are needed.
+    by_row = family.separable and not errors.dependent
+    scores = family.derivatives(eta[None]).first if by_row else family.row_scores(eta, jacobian)
     if errors.kind in ("HC2", "HC3"):
         scores /= shrinkage(errors, family, eta, jacobian, bread)
-    middle = meat(errors, family, scores, df_resid)
+    if by_row:
+        middle = _row_meat(errors, family, jacobian, df_resid, np.square(scores[0], out=scores[0]))
+    else:
+        middle = meat(errors, family, scores, df_resid)
     usable = (
         reported is not None and (np.diag(reported @ bread @ middle @ bread @ reported.T) > 0).all()
     )
@@ -269,7 +309,7 @@ def shrinkage(
 ) -> Array:
     """What HC2 or HC3 divides each row's score by."""
     room = 1 - leverage(family, eta, jacobian, bread)
-    room = np.where(room < _NO_ROOM, 1.0, room)
+    room[room < _NO_ROOM] = 1.0
     room = room if family.separable else np.maximum(room, _LEAST_COX_ROOM)
     if errors.kind == "HC3" and not errors.named and family.separable:
         # Cribari-Neto's HC4 for the few rows with far more leverage than the rest.
@@ -286,8 +326,14 @@ def meat(errors: ErrorModel, family: Family, scores: Array, df_resid: float) -> 
     if errors.kind == "cluster":
         correction = (nobs - 1) / df_resid if errors.correction else None
         return sandwich.cluster_meat(scores, errors.groups, correction)
-    if errors.kind == "HAC":
-        total = sandwich.serial_meat(scores, counts, _KERNELS[errors.kernel](errors.maxlags))
-    else:
-        total = cross(scores, None if counts is None else 1 / counts)
-    return total * (nobs / df_resid if errors.kind == "HC1" or errors.correction else 1.0)
+    if errors.kind != "HAC":
+        return _row_meat(errors, family, scores, df_resid, np.ones(scores.shape[1]))
+    total = sandwich.serial_meat(scores, counts, _KERNELS[errors.kernel](errors.maxlags))
+    return total * (nobs / df_resid if errors.correction else 1.0)
+
+
+def _row_meat(
+    errors: ErrorModel, family: Family, columns: Array, df_resid: float, squares: Array
+) -> Array:
+    total = cross(columns, squares if family.counts is None else squares / family.counts)
+    return total * (family.nobs / df_resid if errors.kind == "HC1" else 1.0)

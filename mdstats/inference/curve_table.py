@@ -73,6 +73,8 @@ def _heights(
     link = fit.model.link
     eta, gradient = row.gradient(fit.predictor, {name: values})
     eta += row.offset
+    if fit.model.family_kind.name != "gaussian" and link.of_mean(np.array([np.inf]))[0] == 0:
+        eta[eta <= 0] = np.nan  # past the pole of an inverse link, where no mean is positive
     if compared and link.ratio_name is None:
         return link.mean(eta), gradient * link.slope(eta)
     return eta, gradient
@@ -230,6 +232,7 @@ def warn_blank(table: pd.DataFrame) -> None:
     if blank := int(table["pvalue"].isna().sum()):
         message = (
             f"{blank} of {len(table)} rows are NaN: there, or at the reference, the curve is "
-            "outside the model's domain (f < 0) or the fitted data cannot determine it"
+            "outside the model's domain (f < 0, or no positive mean) or the fitted data cannot "
+            "determine it"
         )
         warnings.warn(message, PredictionWarning, stacklevel=3)

@@ -114,8 +114,12 @@ class MarginalEffects:
 
 
 def _with_errors(fit: Fit, totals: Array) -> tuple[Array, Array]:
-    variances = np.einsum("ij,ij->j", fit.cov @ totals[1:], totals[1:])
-    return totals[0], np.where(np.isnan(totals[0]), np.nan, standard_errors(variances))
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = standard_errors(np.einsum("ij,ij->j", fit.cov @ totals[1:], totals[1:]))
+    if fit.solution.edges.separated:
+        # The stand-in's means are so far out that their derivatives underflow, or overflow.
+        errors = np.where(errors > 0, errors, np.inf)
+    return totals[0], np.where(np.isnan(totals[0]), np.nan, errors)
 
 
 def _effects(model: BoundModel, rows: Averaging, name: str) -> Iterator[tuple[str, Array]]:
@@ -163,8 +167,9 @@ def _log_ratios(model: BoundModel, totals: Array) -> tuple[Array, str]:
     """Totals whose differences are log ratios, and what those ratios are called."""
     link, means = model.link, totals[0]
     if link.ratio_name:
-        eta = link.of_mean(means)
-        return np.vstack([eta, totals[1:] / link.slope(eta)]), link.ratio_name
+        with np.errstate(divide="ignore", invalid="ignore"):  # a mean may round to an end
+            eta = link.of_mean(means)
+            return np.vstack([eta, totals[1:] / link.slope(eta)]), link.ratio_name
     if (means <= 0).any():
         raise ValueError("a mean is not positive, so it has no ratio; use ratio=False")
     name = "risk ratio" if model.family_kind.name == "binomial" else "ratio of means"
@@ -186,7 +191,8 @@ def contrast(
     rows = Averaging(wide, *(("mean", at) if isinstance(at, Mapping) else (at, None)))
     totals = rows.means(name, values)
     totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
-    estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
+    with np.errstate(invalid="ignore"):
+        estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
     _warn_undefined([f"{name} at {a} and {b}"] if np.isnan(estimate).any() else [])
     margin = critical_value(alpha, wide.df_tests) * error
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

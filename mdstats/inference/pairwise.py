@@ -23,6 +23,7 @@ def _why_blank(fit: Fit, contrast: np.ndarray) -> str:
     return "; ".join(f"{fit.model.names[at]}: {fit.solution.marks[at]}" for at in marked)
 
 
+@np.errstate(divide="ignore")  # statsmodels takes the log of 1 less a p-value of 1
 def pairwise_tests(
     results: object, fit: Fit, term_name: str, method: str, alpha: float
 ) -> Pairwise:

@@ -25,7 +25,7 @@ WITH_PROGRESS_BAR = (
     "plot_profile_corr",
 )
 _NAN = re.compile(r"(?<![\w.])nan(?![\w.])", re.IGNORECASE)
-_MARK = re.compile("limit|boundary|not identified")
+_MARK = re.compile("limit|boundary|not identified|collinear|too few rows")
 _REASONS = ("note", "status", "verdict")
 _LIKELIHOOD = ("llf", "llnull", "aic", "aicc", "bic")
 
