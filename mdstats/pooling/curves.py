@@ -74,7 +74,8 @@ def curve_table(
     turned = var in model.encoder.variables and tables.is_turn(model, var, ref)
     # A single fit's table checks the arguments. It need not have a turn.
     some = tables.read_values(model, var, values)[:1]
-    attrs = tables.curve_table(imputed.fits[0], var, some, some[0] if turned else ref, at, by).attrs
+    checked = imputed.fits[0], var, some, some[0] if turned else ref, at, by, alpha
+    attrs = tables.curve_table(*checked).attrs
     parts, refs = [], {}
     for value, rows in [(None, slice(None))] if by is None else subgroups(model, by):
         own, group = tables.read_values(model, var, values, rows), {by: value} if by else {}

@@ -81,7 +81,8 @@ def _traits(fit: Fit) -> Iterator[tuple[str, Any]]:
     blocks = (
         [b.name, *["1"] * b.intercept, *(t.name for t in b.terms)] for b in model.layout.blocks
     )
-    parts = (f"{name}({' + '.join(terms)})" for name, *terms in blocks)
+    *axes, (_, *outer) = blocks
+    parts = [*(f"{name}({' + '.join(terms)})" for name, *terms in axes), *outer]
     yield "family or link", model.family_kind
     yield "formula", f"{model.layout.outcome} ~ {' + '.join(parts)}"
     for name, info in model.encoder.variables.items():

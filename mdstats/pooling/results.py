@@ -32,18 +32,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 At = Mapping[str, Any] | None
+_TESTED = (1e-60, 1 - 1e-9)  # p-values that have a finite critical value above 0
 _INSTEAD = {
-    (
-        "aic",
-        "bic",
-        "llf",
-        "deviance",
-        "compare",
-        "wald",
-        "f_",
-    ): "nonlinearity_test() or association_test()",
-    ("predict", "get_pred", "get_margeff", "equation", "fitted"): "curve() or contrast()",
-    ("shape_test",): "turning_point(var).shape",
+    "aic bic llf deviance compare wald f_": "nonlinearity_test() or association_test()",
+    "predict get_pred get_margeff equation fitted": "curve() or contrast()",
+    "shape_test": "turning_point(var).shape",
+    "save": "pickle",
 }
 
 
@@ -82,7 +76,7 @@ class PooledSummary:
 
 
 class PooledResults:
-    """Pooled fits, as `pool` returns them. The methods take the arguments of a single fit's.
+    """Pooled fits, as `pool` returns them. Arguments mean what they do for a single fit.
 
     Attributes
     ----------
@@ -109,16 +103,23 @@ class PooledResults:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(MDVLMResults, name):
             raise AttributeError(f"pooled results have no attribute {name!r}")
-        instead = "".join(
-            f"{use}, or " for names, use in _INSTEAD.items() if name.startswith(names)
-        )
-        raise AttributeError(f"{name} is not pooled; use {instead}each fit's own: .fits[0].{name}")
+        uses = [use for names, use in _INSTEAD.items() if name.startswith(tuple(names.split()))]
+        uses.append(f"each fit's own: .fits[0].{name}")
+        raise AttributeError(f"{name} is not pooled; use {', or '.join(uses)}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pool, (self.fits,)
 
     @cached_property
     def pvalues(self) -> pd.Series:
-        """Rubin's, but for the curve's parameters, whose own tests are pooled by D2."""
-        pvalues, each = self._pooled.pvalue, np.array([fit.pvalues for fit in self.fits])
-        pvalues[self._curved] = [rules.pooled_test(each[:, p], 1).pvalue for p in self._curved]
+        """Rubin's. The curve's parameters take the errors that their own tests imply."""
+        errors, curved = np.array([fit.bse for fit in self.fits]), self._curved
+        for own, estimates, fit in zip(errors, self._each, self.fits, strict=True):
+            pvalues = fit.pvalues.iloc[curved].fillna(1).clip(*_TESTED)
+            own[curved] = estimates[curved] / [
+                critical_value(p, fit._fit.df_tests) for p in pvalues
+            ]
+        pvalues = rules.rubin(self._each, errors, self._imputed.df).pvalue
         return pd.Series(pvalues, self.params.index)
 
     def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:

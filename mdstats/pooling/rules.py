@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from mdstats._typing import Array
-from mdstats.fit.covariance import critical_value
+from mdstats.fit.covariance import check_alpha
 from mdstats.inference.hypothesis import Joint
 
 _LEAST_SHARE = 1e-4  # of the variance that is between imputations, as in R's mice
@@ -26,7 +26,8 @@ class Pooled(NamedTuple):
         return np.asarray(2 * special.stdtr(self.df, -size))
 
     def limits(self, alpha: float) -> Array:
-        margin = np.vectorize(critical_value)(alpha, self.df) * self.se
+        check_alpha(alpha)
+        margin = -special.stdtrit(self.df, alpha / 2) * self.se
         return np.array([self.estimate - margin, self.estimate + margin])
 
 

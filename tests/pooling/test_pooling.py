@@ -1,3 +1,4 @@
+import pickle
 from functools import cache
 from pathlib import Path
 
@@ -187,6 +188,11 @@ def test_report_and_plot_show_the_pooled_figures():
     found.plot("x", ref=4, ax=ax)
     x, y = max((line.get_data() for line in ax.lines), key=lambda data: np.size(data[0]))
     assert_allclose(y, found.curve("x", x, ref=4).estimate)
+
+
+def test_pooled_results_can_be_pickled():
+    table = pooled("gaussian").curve("x")
+    assert pickle.loads(pickle.dumps(pooled("gaussian"))).curve("x").equals(table)
 
 
 def test_names_stay_text():
