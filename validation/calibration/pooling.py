@@ -95,6 +95,7 @@ def covered(scenario: tuple[str, str, int, float], index: int, turn: bool) -> di
 
 
 def section(samples: int) -> str:
+    samples = max(2 * samples // 3, 1)  # each takes several fits
     found = {
         f"{each[0]}, n = {each[2]:,}, {each[1]} missing": pd.DataFrame(
             [covered(each, index, index % _TURN_COST == 0) for index in range(samples)], dtype=float
@@ -108,6 +109,7 @@ def section(samples: int) -> str:
         "The truth is a U in NHEFS's body mass index `x`, plus a line in a normal `z`. Some 30% of "
         f"one variable is missing at random, and is imputed {_IMPUTATIONS} times: `x` by the "
         "approximate Bayesian bootstrap, and the others by Bayesian regression with a spline in "
-        f"`x`. Curves are averaged over four values of `x`; the turn's columns use one sample in "
-        f"{_TURN_COST}.\n\n{markdown(['Scenario', *table.columns], cells.itertuples())}"
+        f"`x`. Each row has {samples:,} samples, and its turn's columns one in {_TURN_COST} of "
+        "them. Curves are averaged over four values of `x`."
+        f"\n\n{markdown(['Scenario', *table.columns], cells.itertuples())}"
     )
