@@ -74,3 +74,14 @@ def test_a_gaussian_glm_has_the_tests_of_statsmodels_glm():
     for ours, theirs in (md.glm, smf.glm), (md.ols, smf.ols):
         fits = [build("mpg ~ hp + qsec", cars).fit() for build in (ours, theirs)]
         assert_allclose(*(fit.pvalues for fit in fits), rtol=1e-7)
+
+
+def test_a_negative_two_way_variance_is_given_as_the_reason_for_a_blank():
+    rng = np.random.RandomState(5)
+    data = pd.DataFrame(rng.normal(size=(36, 3)), columns=["y", "x", "z"])
+    groups = np.column_stack(np.divmod(np.arange(36), 6))
+    fit = md.ols("y ~ x + z", data).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    assert np.linalg.eigvalsh(fit.cov_params())[0] < 0
+    for call in lambda: fit.wald_test(np.eye(3)), fit.get_prediction:
+        with pytest.warns(ValueWarning, match="not positive"):
+            call()

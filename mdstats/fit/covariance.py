@@ -1,5 +1,6 @@
 """Covariance types, for any family, along the rows of a Jacobian."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 from statsmodels.stats import sandwich_covariance
+from statsmodels.tools.sm_exceptions import ValueWarning
 
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
@@ -87,6 +89,16 @@ def check_alpha(alpha: float) -> None:
 def critical_value(alpha: float, df: float) -> float:
     check_alpha(alpha)
     return float(-(special.ndtri(alpha / 2) if df == np.inf else special.stdtrit(df, alpha / 2)))
+
+
+def warn_if_missing(estimates: Any, errors: Any) -> None:
+    """Give the reason for an estimate that has no standard error, or test."""
+    if (np.isnan(errors) & ~np.isnan(estimates)).any():
+        message = (
+            "a variance is not positive, so its errors and tests are NaN: two-way clusters, a "
+            "nearly flat likelihood or a lack of noise can do that; use one way, or fewer terms"
+        )
+        warnings.warn(message, ValueWarning, stacklevel=4)
 
 
 def for_effects(errors: ErrorModel) -> ErrorModel:

@@ -12,7 +12,7 @@ from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.errors import PredictionWarning
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.covariance import critical_value, describe, two_sided
+from mdstats.fit.covariance import critical_value, describe, two_sided, warn_if_missing
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.inference.averaging import Averaging
 from mdstats.inference.reference import check_variable, observed_values, only_extremes, read_at
@@ -119,6 +119,7 @@ def _with_errors(fit: Fit, totals: Array) -> tuple[Array, Array]:
     if fit.solution.edges.separated:
         # The stand-in's means are so far out that their derivatives underflow, or overflow.
         errors = np.where(errors > 0, errors, np.inf)
+    warn_if_missing(totals[0], errors)
     return totals[0], np.where(np.isnan(totals[0]), np.nan, errors)
 
 

@@ -10,6 +10,7 @@ from statsmodels.stats.contrast import ContrastResults
 
 from mdstats._typing import Array
 from mdstats.families.links import fixed_dispersion
+from mdstats.fit.covariance import warn_if_missing
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.optimize import solve
 
@@ -143,6 +144,7 @@ def wald_test(fit: Fit, restrictions: Any, cov_p: Any, use_f: bool | None) -> Co
     effect = matrix @ fit.solution.params - values
     cov = combination_covariance(fit, matrix, cov_p)
     statistic, df, df_denom, _ = wald(fit, effect, cov, use_f)
+    warn_if_missing(effect, statistic)
     if df_denom < np.inf:
         result = ContrastResults(F=statistic / df, df_denom=df_denom, df_num=df)
     else:

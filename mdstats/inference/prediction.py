@@ -202,6 +202,7 @@ def get_prediction(
     eta, variances = _in_place(eta, encoded), _in_place(variances, encoded)
     _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
     variances[np.isnan(eta) | (variances < 0)] = np.nan
+    covariance.warn_if_missing(eta, variances)
     if not model.least_squares:
         if weights is not None:
             raise ValueError("weights are for a least-squares fit's new outcomes; leave them out")

@@ -109,7 +109,7 @@ def features() -> str:
 
 def _u_features(family: str, data: pd.DataFrame) -> dict[str, Work]:
     fit, line = (u_model(family, data, terms).fit() for terms in (U, "x + z"))
-    groups = u_model(family, data, "real(1) + real(x * C(g)) + C(g) + z").fit()
+    groups = u_model(family, data, "real(1) + real(x + C(g)) + C(g) + z").fit()
     works: dict[str, Work] = {
         "fit, to standard errors": lambda: u_model(family, data).fit().bse,
         "the same, a cap": lambda: u_model(family, flipped, "imag(1) + imag(x) + z").fit().bse,

@@ -16,7 +16,7 @@ survey_report <- function() {
   turn <- grid[which.min(predict(basis, grid) %*% coef(spline)[2:4])]
   design <- update(design, left = pmin(x - turn, 0), right = pmax(x - turn, 0), past = x > turn)
   rows <- predict(basis, quantile(d$x, c(0.05, 0.25, 0.5, 0.75, 0.95)))
-  ratios <- lapply(c(1, 2, 4, 5), function(i) c(0, rows[i, ] - rows[3, ], 0))
+  ratios <- lapply(c(1, 2, 4, 5), function(i) unname(c(0, rows[i, ] - rows[3, ], 0)))
   list(
     regTermTest(spline, ~ ns(x, 3)),
     anova(line, spline, method = "Wald"),
