@@ -123,8 +123,10 @@ def _u_features(family: str, data: pd.DataFrame) -> dict[str, Work]:
         "`turning_point`, by group": lambda: groups.turning_point("x", by="g"),
         "`compare_lr_test`": lambda: fit.compare_lr_test(line),
         "`report`": lambda: str(fit.report("x")),
+        "`pool` of 3 fits, and its `curve`": lambda: md.pool(imputed).curve("x", ref=5),
         "`plot`, against a value": lambda: _drawn(lambda: fit.plot("x", ref=5)),
     }
+    imputed = [u_model(family, data.assign(x=data.x + shift)).fit() for shift in (0, 0.01, 0.02)]
     flipped = data.assign(y=-data.y, dead=1 - data.dead, years=1 / data.years, event=1)
     if family == "cox":
         works["`predict_survival`, 5 times"] = lambda: fit.predict_survival(

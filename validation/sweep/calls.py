@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from typing import Any
 
@@ -155,8 +155,28 @@ def _of_the_curve(fit: md.MDVLMResults, case: Case) -> Calls:
     return calls
 
 
+def _of_the_pool(fit: md.MDVLMResults, case: Case) -> Calls:
+    """Beside a second fit, in which a tenth of the variable's values are drawn from the others."""
+    x, rows = case.names["x"], case.data.loc[fit.fittedvalues.index]
+
+    @cache
+    def pooled() -> Any:
+        drawn = rows[x].where(np.arange(len(rows)) % 10 > 0, rows[x].shift(-1).ffill())
+        return md.pool(
+            [fit, case._replace(data=rows.assign(**{x: drawn})).model().fit(**case.errors)]
+        )
+
+    return {
+        "pool, summary": lambda: _formats(pooled().summary()),
+        "pool, curve": lambda: pooled().curve(x, ref=rows[x].median()),
+        "pool, turning_point": lambda: pooled().turning_point(x),
+        "pool, report": lambda: _formats(pooled().report(x)),
+        "pool, plot": lambda: _drawn(pooled().plot, x),
+    }
+
+
 def calls(fit: md.MDVLMResults, case: Case) -> Calls:
     """The summary comes first, so that it pays for what later calls find in the cache."""
-    methods = _of_the_parameters(fit, case) | _of_the_curve(fit, case)
+    methods = _of_the_parameters(fit, case) | _of_the_curve(fit, case) | _of_the_pool(fit, case)
     properties = {name: partial(getattr, fit, name) for name in PROPERTIES}
     return methods | properties | _of_the_model(fit)
