@@ -1,17 +1,30 @@
 """Run many tasks, in parallel if asked, with a progress bar if they take a while."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from threading import Timer
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _QUIET_SECONDS = 2.0
 
 
-def progress_bar(label: str, total: int | None, show: bool) -> Any:
+@contextmanager
+def progress_bar(label: str, total: int | None, show: bool) -> Iterator[Any]:
     from tqdm import tqdm
 
-    return tqdm(total=total, desc=label, delay=_QUIET_SECONDS, leave=False, disable=not show)
+    options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False, "disable": not show}
+    with tqdm(total=total, desc=label, **options) as bar:
+        # tqdm draws only when a task ends, and one task may be long.
+        timer = Timer(_QUIET_SECONDS, bar.update, [0])
+        timer.daemon = True
+        timer.start()
+        try:
+            yield bar
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
