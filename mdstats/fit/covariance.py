@@ -228,8 +228,11 @@ def cluster_df(errors: ErrorModel, directions: Array) -> float:
 
 def inverse(matrix: Array) -> Array:
     """Of a symmetric matrix, which only a stalled fit leaves short of positive definite."""
-    factor = inverse_factor(matrix, 0.0)
-    return np.full_like(matrix, np.nan) if factor is None else factor.T @ factor
+    # Where the likelihood is flat, rounding may tip the matrix over.
+    for ridge in 0.0, _LOST * matrix.diagonal().max(initial=0.0):
+        if (factor := inverse_factor(matrix + ridge * np.eye(len(matrix)), 0.0)) is not None:
+            return np.asarray(factor.T @ factor)
+    return np.full_like(matrix, np.nan)
 
 
 def leverage(family: Family, eta: Array, jacobian: Array, bread: Array) -> Array:

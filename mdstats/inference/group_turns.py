@@ -91,7 +91,8 @@ def _rows_by(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[Any, A
     rows = {value: np.intersect1d(own, within) for value, own in subgroups(model, by)}
     rows = {value: own for value, own in rows.items() if len(own)}
     if not 1 < len(rows) <= _MOST_GROUPS:
-        raise ValueError(f"{by!r} has {len(rows)} groups; compare 2 to {_MOST_GROUPS} at a time")
+        found = f"{len(rows)} groups" if len(rows) != 1 else "one group in the fitted rows"
+        raise ValueError(f"{by!r} has {found}; compare 2 to {_MOST_GROUPS} at a time")
     return rows
 
 

@@ -74,7 +74,8 @@ def nonlinearity_test(fit: Fit, var: str) -> NonlinearityTest:
             f"{var!r} has fewer than three values, which a line always fits; "
             "test its association with wald_test_terms()"
         )
-    adjusters, spline, errors = exposure.adjusters, exposure.spline(_TESTED_KNOTS), _errors(fit)
+    adjusters, spline = exposure.adjusters, exposure.spline(_TESTED_KNOTS)
+    errors = covariance.for_effects(exposure.errors) if model.layout.axes else exposure.errors
     if has_own_test:
         alternative = "the model's own terms"
         test = _wald(exposure, errors, own, np.concatenate([adjusters.as_modelled, spline[:1]]))
@@ -116,10 +117,6 @@ def curves_differ_test(curve: Curve, groups: Sequence[Array]) -> Joint:
     others = [exposure.adjusters.additive, members, spline, exposure.spline(_SHARED_KNOTS)]
     errors = exposure.errors if curve.fit.errors.named else exposure.robust_errors
     return _score(exposure, errors, [member * spline for member in members], others)
-
-
-def _errors(fit: Fit) -> ErrorModel:
-    return covariance.for_effects(fit.errors) if fit.model.layout.axes else fit.errors
 
 
 def _score(

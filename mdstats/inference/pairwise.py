@@ -8,6 +8,7 @@ import pandas as pd
 from statsmodels.stats.contrast import t_test_multi
 from statsmodels.stats.multitest import multipletests
 
+from mdstats.errors import DataError
 from mdstats.fit.fitted import Fit
 
 
@@ -42,6 +43,8 @@ def pairwise_tests(
         raise ValueError(f"{term_name!r} is not a factor term; the model has {list(factors)}")
     name, coding, first = factors[term_name]
     levels = model.encoder.levels(name)
+    if len(levels) < 2:
+        raise DataError(f"{term_name} has only one level in the fitted rows, so it has no pairs")
     pairs = list(combinations(range(len(levels)), 2))
     contrasts = np.zeros((len(pairs), len(model.names)))
     contrasts[:, first : first + len(coding)] = [coding[:, b] - coding[:, a] for a, b in pairs]

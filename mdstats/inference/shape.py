@@ -117,6 +117,8 @@ def binned_curve(exposure: Exposure) -> BinnedCurve | str:
         return f"{name} has fewer than three values"
     if exposure.model.family.n_events == 0:
         return "the rows have no events"
+    if exposure.model.family_kind.name == "binomial" and exposure.model.family.outcome.min() == 1:
+        return "every row is an event"
     if any(np.ptp(codes) == 0 for codes in groups):
         return "the rows are all in one cluster"
     if exposure.spread.total < len(exposure.adjusters.for_curves) + 5:

@@ -51,6 +51,13 @@ def term_tests(fit: Fit, skip_single: bool) -> TermTests:
     return _table({k: v for k, v in tests.items() if v.df > 1 or not skip_single}, fit.errors.use_t)
 
 
+def _method(test: Joint) -> str:
+    """Or why there is no test."""
+    if test.method in ("Wald", "score") and np.isnan(test.statistic):
+        return "none (no positive variance)" if test.df else "none (one level)"
+    return test.method
+
+
 def _table(tests: dict[str, Joint], use_f: bool) -> TermTests:
     rows = {
         name: {
@@ -58,7 +65,7 @@ def _table(tests: dict[str, Joint], use_f: bool) -> TermTests:
             "pvalue": test.pvalue,
             "df_constraint": test.df,
             "df_denom": test.df_denom,
-            "method": test.method,
+            "method": _method(test),
         }
         for name, test in tests.items()
     }

@@ -111,7 +111,8 @@ def _on_scale(fit: Fit, name: str, eta: Array, ref: Any, at: dict[str, Any]) -> 
     if ref is None:
         return link.mean(eta)
     base = curve_estimates(fit, name, [ref], None, at).values
-    return np.asarray(np.exp(eta - base) if link.ratio_name else link.mean(eta) - link.mean(base))
+    with np.errstate(over="ignore"):
+        return np.exp(eta - base) if link.ratio_name else link.mean(eta) - link.mean(base)
 
 
 def _bin_codes(places: Array, count: int, least: float) -> Array:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_WIDEST_RATIO = 1e30  # a log axis has no place for the 0 and infinity that separation gives
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -48,10 +50,14 @@ class Picture:
     data_note: str = ""
 
     def draw(self, ax: "Axes | None") -> "Figure":
-        (ax,), along = panels(ax), self.along
+        is_ratio = "ratio" in next(iter(self.tables.values())).attrs["measure"]
+        picture = self._within(1 / _WIDEST_RATIO, _WIDEST_RATIO) if is_ratio else self
+        return picture._draw(panels(ax)[0], is_ratio)
+
+    def _draw(self, ax: "Axes", is_ratio: bool) -> "Figure":
+        along = self.along
         earlier = ax.dataLim.intervaly.copy() if ax.has_data() else []
         attrs = next(iter(self.tables.values())).attrs
-        is_ratio = "ratio" in attrs["measure"]
         if is_ratio:
             ax.set_yscale("log")
         data_keys = self._draw_data(ax)
@@ -80,6 +86,13 @@ class Picture:
             if bottom < 0 or most < top:
                 ax.set_yticks([tick for tick in ax.get_yticks() if max(bottom, 0) <= tick <= most])
         return figure_of(ax)
+
+    def _within(self, least: float, most: float) -> "Picture":
+        tables = {key: table.copy() for key, table in self.tables.items()}
+        for table in tables.values():
+            table.iloc[:, -4:-1] = table.iloc[:, -4:-1].clip(least, most)
+        bins = [np.vstack([each[:1], each[1:].clip(least, most)]) for each in self.bins]
+        return replace(self, tables=tables, bins=bins)
 
     def _draw_curves(self, ax: "Axes") -> tuple[dict[Any, Any], list[Key], Array]:
         along, count = self.along, len(self.tables)

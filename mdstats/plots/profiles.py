@@ -13,18 +13,20 @@ from mdstats.inference.profile import profile_curve
 from mdstats.plots.canvas import COLOURS, figure_of, line_style, panels
 from mdstats.plots.text import Key, add_legend, label_axes
 from mdstats.predictor.edges import ESTIMATED
+from mdstats.progress import with_progress
 from mdstats.report.formats import percent, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_WIDEST_TERM = 8  # columns: the levels of a wider covariate are drawn only when named
+
 
 def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> "Figure":
     critical = critical_value(alpha, fit.df_tests)
-    tables = [
-        profile_curve(fit, each, alpha) for each in (_profiled(fit) if name is None else [name])
-    ]
+    names = _profiled(fit) if name is None else [name]
+    tables = [profile_curve(fit, each, alpha) for each in with_progress(names, "Profiles")]
     axes = panels(ax, len(tables))
     for panel, table in zip(axes, tables, strict=True):
         _draw_profile(panel, table, critical, alpha)
@@ -35,7 +37,10 @@ def _profiled(fit: Fit) -> list[str]:
     names = [name for name, error in zip(fit.model.names, fit.bse, strict=True) if error > 0]
     if fit.exact or not names:
         raise ValueError("no parameter of this fit has a standard error, so none has a profile")
-    return names
+    block = fit.model.layout.covariates
+    wide = (term for term in block.terms if term.stop - term.start > _WIDEST_TERM)
+    folded = {name for term in wide for name in block.columns[term.start : term.stop]}
+    return [name for name in names if name not in folded] or names[:_WIDEST_TERM]
 
 
 def _draw_profile(ax: "Axes", table: pd.DataFrame, critical: float, alpha: float) -> None:

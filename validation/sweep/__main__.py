@@ -11,7 +11,7 @@ import pandas as pd
 from validation.pages import markdown, publish
 from validation.sweep.calls import PROPERTIES, calls
 from validation.sweep.cases import draw
-from validation.sweep.judge import SLOW, STALLED, WITH_PROGRESS_BAR, Outcome, judge
+from validation.sweep.judge import SLOW, STALLED, Outcome, judge
 
 _FAULTS = {
     "stall": f"Calls over {STALLED:g} s without a progress bar",
@@ -36,8 +36,7 @@ def _table(outcomes: pd.DataFrame) -> tuple[str, bool]:
     methods = outcomes[~outcomes.call.isin(["bootstrap", *PROPERTIES])]
     answered = methods[methods.fault != "refusal"]
     quick, counts = (answered.seconds < SLOW).mean(), outcomes.fault.value_counts()
-    unattended = answered[~answered.call.isin(WITH_PROGRESS_BAR)]
-    slowest = unattended.loc[unattended.seconds.idxmax()]
+    slowest = answered.loc[answered.seconds.idxmax()]
     fits = outcomes[outcomes.call == "fit"]
     rows = [
         ("Models fitted", f"{(fits.fault != 'refusal').sum():,} of {len(fits):,}", ""),

@@ -6,6 +6,8 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,15 +19,9 @@ import mdstats as md
 
 PACKAGE = str(Path(md.__file__).parent)
 SLOW, STALLED, _GIVEN_UP = 1.0, 5.0, 10.0  # seconds of CPU
-WITH_PROGRESS_BAR = (
-    "bootstrap",
-    "select_axes",
-    "compare_alternatives",
-    "profile_corr",
-    "plot_profile_corr",
-)
 _NAN = re.compile(r"(?<![\w.])nan(?![\w.])", re.IGNORECASE)
-_MARK = re.compile("limit|boundary|not identified|collinear|too few rows")
+_MARK = re.compile("limit|boundary|not identified|none [(]|collinear|too few rows")
+_BAR = re.compile("it/s|s/it")
 _REASONS = ("note", "status", "verdict")
 _LIKELIHOOD = ("llf", "llnull", "aic", "aicc", "bic")
 
@@ -87,7 +83,7 @@ def _unexplained(result: Any, fit: Any) -> str:
 def judge(seed: int, name: str, call: Callable[[], Any], fit: Any = None) -> tuple[Outcome, Any]:
     result, fault, detail = None, "", ""
     signal.signal(signal.SIGPROF, _give_up)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, redirect_stderr(StringIO()) as screen:
         warnings.simplefilter("always")
         start = time.process_time()
         try:
@@ -103,7 +99,7 @@ def judge(seed: int, name: str, call: Callable[[], Any], fit: Any = None) -> tup
         seconds = time.process_time() - start
     foreign = [w for w in caught if not issubclass(w.category, md.PredictionWarning | ModelWarning)]
     if seconds > STALLED or fault == "stall":
-        fault = "" if name in WITH_PROGRESS_BAR else "stall"
+        fault = "" if _BAR.search(screen.getvalue()) else "stall"
     elif foreign and fault != "traceback":
         first = foreign[0]
         fault, detail = "warning", f"{Path(first.filename).name}:{first.lineno} {first.message}"
