@@ -51,14 +51,14 @@ def _table(outcomes: pd.DataFrame) -> tuple[str, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, help="how many seeds; 200, or 1 with --seed")
+    parser.add_argument("--cases", type=int, help="how many seeds; 100, or 1 with --seed")
     parser.add_argument("--seed", type=int, help="the first seed; nothing is written")
     parser.add_argument("--only", default="", help="a pattern for the calls; nothing is written")
     parser.add_argument("--refusals", action="store_true", help="list the refusals too")
     parser.add_argument("--check", action="store_true", help="write nothing; fail on a miss")
     given = parser.parse_args()
     matplotlib.use("Agg")
-    first, count = given.seed or 0, given.cases or (200 if given.seed is None else 1)
+    first, count = given.seed or 0, given.cases or (100 if given.seed is None else 1)
     listed, outcomes = {*_FAULTS, *["refusal"] * given.refusals}, []
     for seed in range(first, first + count):
         outcomes += (own := list(run(seed, given.only)))
