@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from mdstats._typing import Array
 from mdstats.optimize.guesses import quadratic_guesses
-from mdstats.optimize.minima import Minimum, agreeing, descend, nudged_inside, ranked, tolerance
+from mdstats.optimize.minima import Minimum, agreeing, descend, nudged_inside, tolerance
 from mdstats.optimize.starts import fresh_starts, starts_near
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import coordinates
@@ -18,7 +18,6 @@ from mdstats.predictor.structure import Structure
 
 MOST_ROUNDS, _MOST_SMALL_ROUNDS, _SMALL = 4, 10, 200  # a round costs little on so few rows
 _MOST_WORK = 1.5e9  # starts times rows times squared coefficients: a few seconds
-_NEAR_LIMIT = 1e-3  # of the paired coordinates' t
 DRIFTING = 40  # steps, after which a start beside an intercept is mostly creeping to a limit
 
 
@@ -77,7 +76,7 @@ def search_model(
             ends = descend(
                 structure, data, system, theta, best=best, enough=enough, iterations=steps
             )
-            found += ends + on_face(structure, data, ranked(ends, data)[0])
+            found += ends
         return found
 
     if bounded and relaxed[0].settled.inside:
@@ -105,27 +104,6 @@ def _sources(
         for index in range(count * 2 // 3):
             sources[index] = relaxed[order[index % len(order)] % len(relaxed)].plain
     return sources
-
-
-def on_face(structure: Structure, data: WhitenedData, near: Minimum) -> list[Minimum]:
-    """Finish a limit in which more intercepts may diverge than the two that were paired."""
-    system = near.system
-    levels = sum(len(rows.levels) for rows in system.rows)
-    if not system.paired or levels < 3 or structure.tied or near.loss == np.inf:
-        return []
-    if near.converged and abs(near.theta[0]) > _NEAR_LIMIT:
-        return []
-    face = coordinates.relaxed_coordinates(structure)
-    theta = np.concatenate([np.zeros(face.size), near.theta[system.size :]])
-    theta[: len(face.linear)] = near.coefs[list(face.linear)]
-    held = np.zeros(len(theta), dtype=bool)
-    for old, new in zip(system.rows, face.rows, strict=True):
-        if len(old.slopes) != len(new.slopes):
-            return []
-        held[new.slopes] = system.powers[old.slopes] != 0
-        theta[new.slopes] = near.theta[old.slopes] * ~held[new.slopes]
-    start = nudged_inside(structure, data, face, face.from_finite(theta[None])[0])
-    return [end for end in descend(structure, data, face, start, held) if end.in_model]
 
 
 def _among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:

@@ -19,7 +19,6 @@ from mdstats.optimize import arches, hyperbolas
 from mdstats.optimize.minima import Minimum, Search, distinct, improves, ranked, summed_up
 from mdstats.optimize.multistart import search_model, without_imaginary
 from mdstats.optimize.relaxation import certified, relax
-from mdstats.optimize.signs import with_slopes_flipped
 from mdstats.optimize.vees import crossed
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.structure import Structure
@@ -35,7 +34,6 @@ def search(structure: Structure, data: WhitenedData) -> Search:
     rng = np.random.default_rng(0)
     found, proved, settled = _smooth_minima(structure, data, rng)
     if not settled:
-        found = with_slopes_flipped(structure, data, found, rng)
         found += crossed(structure, data, ranked(found, data)[0], rng, _VEE_AIC)
     return summed_up(found, data, proved)
 

@@ -15,12 +15,13 @@ from mdstats.predictor import root
 from mdstats.predictor.fitted import Predictor
 
 _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
-_HUGE_ERROR = 200.0  # the standard error of the predictor at some row
+_LARGE_ERROR, _HUGE_ERROR = 100.0, 1e4  # standard errors of the predictor at some row
+_LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
 
 
 def runaway_directions(
-    problem: Problem, predictor: Predictor, curvature: Array | None
+    problem: Problem, predictor: Predictor, curvature: Array | None, converged: bool
 ) -> tuple[Array, Array, Array]:
     """The separated and the ignored directions of the coefficients, and the combinations of the
     free directions that are not ignored."""
@@ -29,7 +30,11 @@ def runaway_directions(
     if data.exact is None or not free.size:
         return nothing
     family = data.exact.family
-    if curvature is not None and np.linalg.eigvalsh(curvature)[0] > _SUSPECT * data.n_rows:
+    if (
+        converged
+        and curvature is not None
+        and np.linalg.eigvalsh(curvature)[0] > _SUSPECT * data.n_rows
+    ):
         return nothing
     if family.separable and family.one_sided() is None:
         return nothing
@@ -51,7 +56,15 @@ def runaway_directions(
     effects = vectors.T @ columns
     # A search that stops early leaves more curvature, about as much as the loss that it left.
     left = precision(data) * family.deviance(eta) / weight
-    flat = values < np.square(effects).max(axis=1) * max(_HUGE_ERROR**-2, 3 * left)
+    peaks = np.square(effects).max(axis=1)
+    flat = values < peaks * max((_HUGE_ERROR if converged else _LARGE_ERROR) ** -2, 3 * left)
+    if family.separable:
+        # A curve that only dives at far rows is known from the others, which a runaway is not.
+        weights = family.working(eta).weights
+        assert weights is not None
+        live = np.square(effects) @ (weights * (weights > _LIVE * weights.mean())) / weight
+        flat |= (values < peaks * _LARGE_ERROR**-2) & (live < values / 2)
+    flat[0] |= not converged and np.ptp(eta) > _LARGE_ERROR  # it ran until its arithmetic gave out
     if not flat.any():
         return nothing
     level = np.full_like(eta, np.median(eta))

@@ -63,6 +63,9 @@ class Solution:
         """``params``, with what each tends to in place of a limit's stand-in."""
         params, span = self.params.copy(), self.predictor.basis.specification.spans[-2]
         marked = np.array(self.marks, dtype=object) == LIMIT
+        for axis in self.edges.vanished:
+            own = self.predictor.basis.specification.spans[axis]
+            params[own] *= np.array(self.marks[own]) != BOUNDARY
         if not (self.edges.parabolic or self.edges.cancelling):
             params[marked] = 0.0
             params[span] = np.where(marked[span], np.sign(self.params[span]), params[span])
@@ -85,7 +88,7 @@ def describe(problem: Problem, found: Search) -> Solution:
     local = tangent(data, best, specification.free_level)
     coefs, free, curvature = local.coefs, local.free, local.curvature
     predictor = Predictor(basis, data.form, coefs, problem.offset, problem.scale, free, free[:, :0])
-    runaway, ignored, others = runaway_directions(problem, predictor, curvature)
+    runaway, ignored, others = runaway_directions(problem, predictor, curvature, best.converged)
     if ignored.size:
         free = free @ others
         curvature = None if curvature is None else others.T @ curvature @ others

@@ -21,6 +21,7 @@ from mdstats.predictor.quadratic import Form
 from mdstats.predictor.structure import Structure
 
 _NO_EFFECT = 1e-13  # relative to the largest squared effect on the fitted values
+_LEVEL_ROUNDING = 100.0
 _NO_MOVE = 1e-7  # of the coefficients, for a unit step
 _ALONG_WALL = 1e-10  # a direction's squared part along the wall's unit normals
 _OFF_WALL = 3e-4  # a barrier, in standard deviations of the noise
@@ -44,7 +45,7 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
     def directions(at: Minimum) -> tuple[Array, Array, Array]:
         # The stored Hessian is stiffened along each score's length, so stay across those.
         allowed = np.eye(len(at.theta)) - objective.radial(at.theta[None])[0]
-        allowed = allowed if at.held is None else allowed * ~at.held
+        allowed = allowed if at.restraints is None else allowed * ~at.restraints
         jacobian = objective.jacobian(at.theta[None])[0]
         jacobian = jacobian @ allowed if data.form.free.size else jacobian * allowed.diagonal()
         kept, dropped = split_directions(data.form, data.columns, at.coefs, jacobian, free_level)
@@ -101,13 +102,13 @@ def split_directions(
         if len(gram) > MANY_COLUMNS and not free_level and (split := _split_by_cholesky(gram)):
             return split
         shrink = 1 / np.sqrt(np.maximum(gram.diagonal(), 1.0))
-        largest = effects.diagonal().max(initial=0.0) if free_level else 0.0
         if free_level:
             level = effects[form.n_curve]
             gram -= np.outer(level @ jacobian, level @ jacobian) / level[form.n_curve]
         values, vectors = np.linalg.eigh(gram * np.outer(shrink, shrink))
         vectors *= shrink[:, None]
-        kept = values > _NO_EFFECT * values.max(initial=min(largest, 1.0))
+        # Taking out the level leaves more rounding behind.
+        kept = values > _NO_EFFECT * max(values.max(initial=0.0), _LEVEL_ROUNDING * free_level)
         if kept.sum() >= possible:
             break
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]

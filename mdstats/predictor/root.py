@@ -21,6 +21,7 @@ from mdstats.predictor.quadratic import Form
 
 ROUNDING = 1e-11  # of the radicand, whose typical size is 1
 PARABOLIC = 1e-6  # a sharpness below this is the parabola, and a stand-in for it has this one
+_STEEP = 10.0
 _ON_WALL = 1e-6  # of the radicand's square root
 
 
@@ -108,6 +109,8 @@ def normalised(form: Form, coefs: Array, least: float = PARABOLIC) -> tuple[Arra
     if not form.raised:
         return matrix, np.ones(coefs.shape[:-1])
     k = coefs[..., form.n_inside]
+    # A steep parabola needs a higher root to stand in for it.
+    least = least / np.maximum(np.abs(matrix.real).max(axis=(-2, -1)) / _STEEP, 1.0)
     k = k + np.maximum(least - k.real, 0.0)
     matrix *= k[..., None, None]
     matrix[..., 0, 0] += (1 - k) ** 2

@@ -63,5 +63,6 @@ def test_regular_parameters_of_a_limit_fit():
     assert not intervals.isna().any(axis=None)
     assert intervals.loc["real1.Intercept", 1] == np.inf
     widths = (intervals[1] - intervals[0]) / (2 * 1.968 * fit.bse)
-    assert_allclose(widths[["imag1.x1", "z"]], 1, rtol=0.03)
+    assert widths["z"] == pytest.approx(1, rel=0.03)
+    assert widths["imag1.x1"] > 1  # a profile may leave the limit, and Wald's interval does not
     assert intervals.loc["imag2.x2"].sum() == 0
