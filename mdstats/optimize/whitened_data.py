@@ -145,7 +145,8 @@ class WhitenedData:
         for block in self.blocks(len(coefs), members):
             values = under(coefs, block)
             if before is not None:
-                values /= under(before, block)
+                base = under(before, block)  # a row that is already on the wall has no ratio
+                values = np.divide(values, base, out=np.ones_like(values), where=base != 0)
             lows.append(values.min(axis=1))
         return lows[0] if len(lows) == 1 else np.min(lows, axis=0)
 
