@@ -31,7 +31,7 @@ def variance_ratios(fit: Fit, gradients: Array, cov: Array) -> Array:
 
 
 def curve_positions(fit: Fit) -> Array:
-    """The parameters that shape the curve: the axes', and those outside that trade off with them."""
+    """The curve's parameters: the axes', and those outside that trade off with them."""
     layout, spans = fit.model.layout, fit.model.specification.spans
     inside = {name for axis in layout.axes for term in axis.terms for name in term.variables}
     first = spans[-1].start + layout.covariates.intercept

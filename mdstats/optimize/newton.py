@@ -5,8 +5,8 @@ Step
     using the absolute eigenvalues. A saddle is left along its most negative curvature.
 Bend
     The loss is nearly quadratic in the entries of ``P``, so most of the model's error over a step
-    is the coordinates' own curvature. That is known without the data, and is corrected for, which lets
-    steps follow curved valleys and the curved wall ``f = 0``.
+    is the coordinates' own curvature. That is known without the data, and is corrected for, which
+    lets steps follow curved valleys and the curved wall ``f = 0``.
 Softness
     A member that comes near ``f = 0`` gets a log barrier (or, where ``f`` cannot be negative and
     the wall is a kink, a lift of ``f``), which then shrinks by stages. Others never pay for it.
@@ -237,7 +237,7 @@ def _record(
 
 
 def _bent(objective: Objective, batch: _Batch, local: Local, step: _Step, lengths: Array) -> Array:
-    """The end of a step, corrected for the gradient that the coordinates' curvature adds over it."""
+    """The end of a step, corrected for the gradient that the coordinates' curvature adds."""
     theta = batch.theta + (step.vectors @ lengths[:, :, None])[:, :, 0] * batch.free
     limit = 0.5 * np.abs(lengths).max(axis=1, keepdims=True)
     bends = 2 if objective.restricted or batch.wary.any() else int(limit.max() > 1e-3)

@@ -91,7 +91,7 @@ class Objective:
         return self._in_order(np.concatenate([entries, theta[:, self.polynomial.size :]], axis=1))
 
     def _in_order(self, values: Array) -> Array:
-        """The polynomial gives the sharpness ahead of the axes' directions; the form, after them."""
+        """The polynomial gives the sharpness before the axes' directions; the form, after."""
         form = self.data.form
         if form.raised and form.n_inside > form.n_pairs:
             span = slice(form.n_pairs, form.n_curve)
@@ -151,7 +151,7 @@ def _bordered(jacobian: Array, n_inputs: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class ScoreObjective(Objective):
-    """In the optimiser's coordinates a score's length trades off against ``P``, so steps keep it fixed."""
+    """A score's length trades off against ``P`` in these coordinates, so steps keep it fixed."""
 
     def radial(self, theta: Array) -> Array:
         """The projection onto the directions that change a score's length."""

@@ -1,6 +1,5 @@
 """Minima that differ only in the signs of the groups on one axis."""
 
-
 import numpy as np
 from numpy.random import Generator
 

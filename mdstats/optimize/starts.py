@@ -31,7 +31,7 @@ def fresh_starts(
     varied: bool = True,
     gently: bool = False,
 ) -> Array:
-    """Most starts are flattened to keep clear of the wall; some shrink the imaginary axes instead."""
+    """Most starts are flattened to keep clear of the wall; some shrink the imaginary axes."""
     theta = starts_near(structure, system, sources, rng, first, varied)
     shrinking = np.repeat(system.slope_mask(theta.shape[1])[None], len(theta), axis=0)
     if structure.mixed and varied and not system.linear and not structure.can_cross:

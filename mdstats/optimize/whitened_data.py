@@ -78,7 +78,7 @@ class WhitenedData:
 
     @cached_property
     def to_orthonormal(self) -> Array:
-        """Of the covariates, which whitening leaves so only under the fit's own rows and weights."""
+        """Of the covariates, which whitening leaves so only for the fit's rows and weights."""
         return orthonormal(cross(self.covariates, self.weights))
 
     @cached_property
@@ -119,7 +119,7 @@ class WhitenedData:
     def at_rows(
         self, coefs: Array, rounding: float = np.inf
     ) -> Iterator[tuple[RowBlock, Quadratic, root.Root, Array]]:
-        """By blocks, one point's quadratic, root and ``eta``; NaN past ``rounding`` beyond the wall."""
+        """By blocks, a point's quadratic, root and ``eta``; NaN ``rounding`` past the wall."""
         for block in self.blocks():
             f = quadratic.evaluate(self.form, coefs[None], block.columns, block.products)
             own = root.evaluate(self.form, coefs[None], f.value, rounding)

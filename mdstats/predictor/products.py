@@ -32,7 +32,7 @@ class ProductForm:
         return np.concatenate([values @ self.from_values, outside], axis=1), gradient
 
     def curvature(self, coefs: Array, gradient: Array, pull: Array) -> tuple[Array, Array]:
-        """Gradient and Hessian, in the original coefficients, of ``pull @ multiplied coefficients``."""
+        """Gradient and Hessian of ``pull @ multiplied coefficients`` in the original ones."""
         first = pull @ self.from_values.T
         return quadratic.inside_derivatives(
             self.original, coefs, self.points, gradient, first, 0 * first

@@ -7,7 +7,8 @@ With ``u`` a row's columns,
 and the coefficients are the listed entries of the symmetric ``P``, the free entries of ``B``, the
 sharpness if the form is raised (see ``root``), and ``c``, in that order. The paper's parameters are
 one case: ``B`` holds intercepts and slopes, and ``P`` is the metric. The optimiser's are another:
-``z`` is a constant and one score per axis, and everything else sits in ``P``, where ``f`` is linear.
+``z`` is a constant and one score per axis, and everything else sits in ``P``, where ``f`` is
+linear.
 
 Columns are shaped (columns, rows). Coefficients are shaped (members, coefficients), so that many
 starting points or resamples share each NumPy call.

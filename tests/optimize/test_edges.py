@@ -35,7 +35,9 @@ def test_imaginary_axis_on_a_u_is_a_limit_with_f_linear():
     assert fit.t_test("z = 0").pvalue == pytest.approx(fit.pvalues["z"])
     root = np.sqrt(params[0] + params[1] * data.x1)
     # A band allows for the curvature that the limit leaves out.
-    gradient = np.column_stack([*(data.x1**power / root for power in range(3)), data.z - data.z.mean()])
+    gradient = np.column_stack(
+        [*(data.x1**power / root for power in range(3)), data.z - data.z.mean()]
+    )
     cov = fit.scale * np.linalg.inv(gradient.T @ gradient)
     expected = np.sqrt(((gradient @ cov) * gradient).sum(axis=1))
     assert_allclose(fit.get_prediction().se_mean, expected, rtol=1e-5)

@@ -25,7 +25,7 @@ def draw(name: str, n: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def outcomes(family: str, eta: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """``y``, and for Cox ``status``. Counts are overdispersed, and about half the times censored."""
+    """``y``, and for Cox ``status``. Counts are overdispersed; about half the times censored."""
     if family == "gaussian":
         return {"y": eta + draw("noise", len(eta), rng)}
     if family == "binomial":

@@ -1,4 +1,4 @@
-"""Lognormal variables, heavy-tailed noise and rare levels, fitted as counts and as repeated rows."""
+"""Lognormal variables, heavy-tailed noise and rare levels, fitted as counts and repeated rows."""
 
 from collections.abc import Iterator
 
