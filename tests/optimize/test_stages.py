@@ -1,0 +1,108 @@
+"""Each stage of the search has a fit that needs it. A stage that no fit needs should be deleted."""
+
+import warnings
+
+import pytest
+from awkward import awkward
+from statsmodels.tools.sm_exceptions import ConvergenceWarning
+
+import mdstats as md
+from mdstats.optimize import locate, multistart, relaxation, search, stand_in, vees
+
+CLOSE_AIC = 0.01
+
+
+def fit(formula, seed, n, corr):
+    if formula.startswith("dead"):
+        return md.glm(formula, awkward(seed, n), family="binomial", corr=corr).fit()
+    return md.mdvlm(formula, awkward(seed, n), corr=corr).fit()
+
+
+def nothing(*args, **kwargs):
+    return []
+
+
+# For each stage: what switches it off, a fit, and the least AIC known for that fit.
+STAGES = {
+    "flipped groups": (
+        (locate, "with_groups_flipped", lambda structure, data, found, *args: found),
+        ("y ~ real(g * u) + real(x)", 9, 150, "estimate"),
+        656.19,
+    ),
+    "Vs": ((search, "crossed", nothing), ("y ~ real(u) + imag(x)", 35, 100, 0), 305.597),
+    "Vs among several axes": (
+        (vees, "_among_several", nothing),
+        ("y ~ 1 + real(x) + real(z)", 4, 100, "estimate"),
+        608.197,
+    ),
+    "Vs on all rows": (
+        (locate, "_vees_on_all_rows", nothing),
+        ("dead ~ real(1) + real(u) + u", 136, 1500, 0),
+        1183.405,
+    ),
+    "a V made again": (
+        (locate, "_is_vee", lambda *args: False),
+        ("y ~ 1 + real(u) + imag(z)", 8, 3000, 0),
+        8945.767,
+    ),
+    "straight parabolas": (
+        (multistart, "_among_parabolas", nothing),
+        ("y ~ 1 + real(x) + real(u)", 31, 100, 0),
+        308.738,
+    ),
+    "more relaxed starts": (
+        (relaxation, "_plainly_convex", lambda *args: True),
+        ("y ~ real(1) + imag(u) + u", 105, 60, 0),
+        157.596,
+    ),
+    "a matched sample": (
+        (stand_in, "matched", lambda sample, *args: sample),
+        ("y ~ real(x) + imag(z)", 17, 6000, 0),
+        20759.758,
+    ),
+    "a second linearisation": (
+        (locate, "_MOST_LINEARISATIONS", 1),
+        ("dead ~ imag(1) + imag(x) + z", 18, 200, 0),
+        190.158,
+    ),
+    "several contenders": (
+        (locate, "_MOST_CONTENDERS", 1),
+        ("y ~ real(1) + real(x + z)", 17, 4000, 0),
+        23558.965,
+    ),
+}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_the_optimum_is_reached_with_a_stage_and_missed_without_it(stage, monkeypatch):
+    switch, case, best = STAGES[stage]
+    assert fit(*case).aic == pytest.approx(best, abs=CLOSE_AIC)
+    monkeypatch.setattr(*switch)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        assert fit(*case).aic > best + CLOSE_AIC
+
+
+def test_axes_that_cancel_converge_only_by_perseverance(monkeypatch):
+    case = "y ~ real(x + u) + imag(x)", 4, 100, "estimate"
+    found = fit(*case)
+    assert (found.converged, found.status) == (True, "limit")
+    assert "cancel" in found.status_note
+    monkeypatch.setattr(locate, "_persevered", lambda data, best: best)
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        assert not fit(*case).converged
+
+
+@pytest.mark.parametrize(
+    ("formula", "seed", "least"),
+    [
+        pytest.param("y ~ real(1) + imag(x) + imag(u)", 11, 0.0, id="the gradient refuses"),
+        pytest.param("y ~ real(1) + real(u)", 0, -0.1, id="an outcome is negative"),
+    ],
+)
+def test_no_proof_is_claimed_where_the_certificate_fails(formula, seed, least, monkeypatch):
+    data = awkward(seed, 100).assign(y=lambda d: d.y.clip(lower=0))
+    data.loc[data.y.idxmin(), "y"] = least
+    assert not md.mdvlm(formula, data, corr=0).fit().proved_global
+    # Nothing but the certificate stands in the way.
+    monkeypatch.setattr(search, "certified", lambda *args: True)
+    assert md.mdvlm(formula, data, corr=0).fit().proved_global
