@@ -7,6 +7,7 @@ import inspect
 import re
 import shutil
 from contextlib import chdir, redirect_stdout
+from functools import cached_property
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +17,18 @@ import matplotlib
 from matplotlib import pyplot
 
 import mdstats as md
-from mdstats.inference import bootstrap, effects, influence, shape, turning
+from mdstats.inference import (
+    bootstrap,
+    effects,
+    group_turns,
+    influence,
+    joint_optimum,
+    nonlinearity,
+    prediction,
+    shape,
+    turning,
+)
+from mdstats.report import findings
 from mdstats.selection_api import Selection
 
 DOCS = Path(__file__).parent
@@ -24,12 +36,18 @@ PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 _EXAMPLE = re.compile(r"```python\n(.*?)```\n(\n```text\n.*?```\n)?", re.DOTALL)
 _RETURNED = [
     turning.TurningPoint,
+    group_turns.GroupTurns,
+    joint_optimum.JointOptimum,
     shape.ShapeTest,
+    nonlinearity.NonlinearityTest,
+    findings.Report,
+    prediction.LinkPrediction,
     effects.MarginalEffects,
     effects.Contrast,
     bootstrap.Bootstrap,
     influence.Influence,
     Selection,
+    md.PooledResults,
 ]
 
 
@@ -69,11 +87,22 @@ def _entry(name: str, item: Any, level: int, called: bool = True) -> str:
     return f"{'#' * level} `{name}{call}`\n\n{_markdown(inspect.getdoc(item) or '')}"
 
 
-def _methods(kind: type, prefix: str) -> list[str]:
+def _members(kind: type, prefix: str) -> list[str]:
+    """A list of the documented properties, and then an entry for each documented method."""
     bases = [base for base in kind.__mro__[::-1] if base.__module__.startswith("mdstats")]
-    own = {k: item for base in bases for k, item in vars(base).items() if inspect.isfunction(item)}
-    public = {name: item for name, item in own.items() if name[0] != "_" and item.__doc__}
-    return [_entry(f"{prefix}.{name}", item, 3) for name, item in public.items()]
+    own = {name: item for base in bases for name, item in vars(base).items() if name[0] != "_"}
+    public = {name: item for name, item in own.items() if item.__doc__}
+    properties = "".join(
+        f"\n- `{name}`: {_markdown(' '.join(item.__doc__.split()))}"
+        for name, item in sorted(public.items())
+        if isinstance(item, property | cached_property)
+    )
+    methods = [
+        _entry(f"{prefix}.{name}", item, 3)
+        for name, item in public.items()
+        if inspect.isfunction(item)
+    ]
+    return [f"**Properties**\n{properties}", *methods] if properties else methods
 
 
 def api_reference() -> str:
@@ -85,18 +114,19 @@ def api_reference() -> str:
         "compare",
         "compare_alternatives",
         "select_axes",
+        "pool",
         "plot_fits",
         "load",
     ]
     parts = ["# API reference", "Written from the docstrings by `python -m docs.refresh`."]
     parts += [_entry(f"md.{name}", getattr(md, name), 2) for name in functions]
-    parts += [_entry("md.MDVLM", md.MDVLM, 2), *_methods(md.MDVLM, "model")]
+    parts += [_entry("md.MDVLM", md.MDVLM, 2), *_members(md.MDVLM, "model")]
     parts += [
         _entry("md.MDVLMResults", md.MDVLMResults, 2, False),
-        *_methods(md.MDVLMResults, "fit"),
+        *_members(md.MDVLMResults, "fit"),
     ]
     for kind in _RETURNED:
-        parts += [_entry(kind.__name__, kind, 2, False), *_methods(kind, kind.__name__)]
+        parts += [_entry(kind.__name__, kind, 2, False), *_members(kind, kind.__name__)]
     parts += [_entry(f"md.datasets.{n}", getattr(md.datasets, n), 2) for n in md.datasets.__all__]
     for error in (md.FormulaError, md.DataError, md.PredictionWarning):
         parts.append(_entry(f"md.{error.__name__}", error, 2, False))

@@ -10,7 +10,7 @@ from mdstats.results import MDVLMResults
 from mdstats.selection.compare import compare
 from mdstats.selection_api import compare_alternatives, select_axes
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "MDVLM",

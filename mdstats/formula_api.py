@@ -53,8 +53,8 @@ def glm(
         Such as ``"dead ~ real(1) + real(bmi) + age"``. A binomial outcome is 0 or 1, boolean,
         ``successes + failures``, or a proportion with the trials as ``weights``.
     family : str or statsmodels family
-        "binomial", "probit", "poisson", "negativebinomial", "gamma" or "gaussian", or any family
-        and link, as in ``sm.families.Binomial(sm.families.links.CLogLog())``.
+        "binomial", "probit", "cloglog", "poisson", "negativebinomial", "gamma", "inversegaussian"
+        or "gaussian", or a family and link, as in ``sm.families.Gamma(sm.families.links.Log())``.
     offset, exposure : str or array_like, optional
         Added to the predictor: as it is, or as its log.
     weights, var_weights : str or array_like, optional
@@ -109,7 +109,9 @@ def phreg(
     strata : str, list of str or array_like, optional
         Groups that each have a baseline hazard of their own.
     offset : str or array_like, optional
+        Added to the log hazard.
     ties : {"efron", "breslow"}
+        The rule for events at the same time.
     """
     if status is None:
         parse(formula, "absorbed")  # Surv(time, status) has its own message

@@ -33,7 +33,8 @@ _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "x
 class MDVLM(GenericLikelihoodModel):
     """A regression whose mean is the length of a vector with real and imaginary axes.
 
-    Use `mdvlm` to build one from a formula, or this class to build one from arrays.
+    Use `mdvlm`, `glm` or `phreg` to build one from a formula, or this class to build a
+    least-squares model from arrays.
 
     Parameters
     ----------
@@ -99,12 +100,13 @@ class MDVLM(GenericLikelihoodModel):
         eval_env: int | EvalEnvironment = 0,
         **others: Any,
     ) -> "MDVLM":
-        """Build a model from a formula. Also available as ``mdstats.mdvlm``.
+        """Build a least-squares model from a formula. Also available as ``mdstats.mdvlm``.
 
         Parameters
         ----------
         formula : str
-            Such as ``"y ~ real(x1) + imag(x2) + age"``.
+            Such as ``"y ~ real(x1) + imag(x2) + age"``. With axes, there is an intercept outside
+            the root only if ``1 +`` is written.
         data : DataFrame or dict
             A pandas or polars frame, or a dict of columns.
         subset : array_like, optional
@@ -213,13 +215,17 @@ class MDVLM(GenericLikelihoodModel):
             For ``method``, as are ``disp`` and ``options`` such as ``gtol``.
         cov_type : str, optional
             "nonrobust" (from the Hessian), "gauss-newton" (as R's ``nls``), "HC0" to "HC3",
-            "cluster" or "HAC". The default is "nonrobust", or "HC1" with sampling weights.
+            "cluster", "HAC" or "survey". The default is "nonrobust", but robust for a Poisson model
+            or with sampling weights. If none is named and the model has axes, its effects and
+            tests of association are robust anyway.
         cov_kwds : dict, optional
             ``groups`` for "cluster": one or two column names or arrays. ``maxlags`` and ``kernel``
             for "HAC". Both take ``use_correction``, and "cluster" takes ``df_correction``.
+            ``strata`` and ``psu`` for "survey".
         use_t : bool, optional
-            t or normal tests. The default is t, except for OLS with robust errors, which follows
-            statsmodels.
+            t or normal tests. The default is t for least squares, for surveys, and for clusters
+            with axes. As in statsmodels, it is normal for OLS with robust errors and for a Gaussian
+            `glm`, if they have no axes or sampling weights.
         """
         if unknown := sorted(options.keys() - (_OPTIMISER_OPTIONS if method else set())):
             raise TypeError(f"fit() does not take {unknown[0]!r}; see help(mdstats.MDVLM.fit)")
