@@ -132,13 +132,13 @@ def is_turn(model: BoundModel, name: str, ref: Any) -> bool:
     return isinstance(ref, str) and ref == "turn" and ref not in levels
 
 
-class _Turn(NamedTuple):
+class Turn(NamedTuple):
     point: float
     sign: float  # 1 at a minimum and -1 at a maximum
     trials: Array  # the places where it might lie
 
 
-def _turn(curve: Curve) -> _Turn:
+def deepest_turn(curve: Curve) -> Turn:
     turns = [turn for turn in curve.turns() if curve.low <= turn[0] <= curve.high]
     if not turns or only_extremes(curve.observed):
         raise DataError(
@@ -149,11 +149,11 @@ def _turn(curve: Curve) -> _Turn:
     ends = [curve.low, *(place for place, _ in turns), curve.high]
     place = ends.index(point, 1)
     trials = np.append(np.linspace(ends[place - 1], ends[place + 1], _TRIAL_TURNS), point)
-    return _Turn(point, 1.0 if kind == "minimum" else -1.0, trials)
+    return Turn(point, 1.0 if kind == "minimum" else -1.0, trials)
 
 
-def _limits_from_turn(
-    curve: Curve, values: Array, turn: _Turn, at: dict[str, Any], alpha: float
+def limits_from_turn(
+    curve: Curve, values: Array, turn: Turn, at: dict[str, Any], alpha: float
 ) -> tuple[Array, Array]:
     """The rise from the true turn is the greatest rise from any place near it. So it is never
     negative, and its upper limit is the greatest of their upper limits."""
@@ -183,9 +183,9 @@ def _one_curve(
     model, limits = fit.model, None
     if is_turn(model, name, ref):
         curve = Curve(fit, name, at)
-        turn = _turn(curve)
+        turn = deepest_turn(curve)
         ref, found = turn.point, curve_estimates(fit, name, values, turn.point, at)
-        limits = _limits_from_turn(curve, np.asarray(values, dtype=float), turn, at, alpha)
+        limits = limits_from_turn(curve, np.asarray(values, dtype=float), turn, at, alpha)
     else:
         found = curve_estimates(fit, name, values, ref, at)
     df, compared = fit.for_effects.df_tests, ref is not None

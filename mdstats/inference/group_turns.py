@@ -84,7 +84,7 @@ class GroupTurns:
         return "\n".join(lines)
 
 
-def _rows_by(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[Any, Array]:
+def rows_by_group(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[Any, Array]:
     if by in held:
         raise ValueError(f"{by!r} makes the groups, so leave it out of at=")
     within = group_rows(model, held)
@@ -100,7 +100,7 @@ def shape_tests_by(
     fit: Fit, var: str, by: str, alpha: float, at: Mapping[str, Any] | None
 ) -> dict[Any, ShapeTest]:
     held = read_at(fit.model, at)
-    groups = _rows_by(fit.model, by, held).items()
+    groups = rows_by_group(fit.model, by, held).items()
     return {value: shape_test(fit, var, alpha, held | {by: value}, rows) for value, rows in groups}
 
 
@@ -114,7 +114,7 @@ def turning_points_by(
     method: str | None = None,
 ) -> GroupTurns:
     model, held, curve = fit.model, read_at(fit.model, at), Curve(fit, var, at)
-    rows = _rows_by(model, by, held)
+    rows = rows_by_group(model, by, held)
     check_curves_differ(model, var, by)
     points = {
         value: turning_point(fit, var, held | {by: value}, alpha, method, own)
@@ -130,10 +130,10 @@ def turning_points_by(
         ["estimate", "lower", "upper", "kind", "verdict", "nobs"],
     )
     differences = pd.DataFrame(
-        [(b, a, *_difference(points[b], points[a])) for a, b in combinations(points, 2)],
+        [(b, a, *turn_difference(points[b], points[a])) for a, b in combinations(points, 2)],
         columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
     )
-    common = _common_pvalue([point.profile for point in points.values() if point.profile])
+    common = common_turn_pvalue([point.profile for point in points.values() if point.profile])
     curves = curves_differ_test(curve, list(rows.values())).pvalue
     return GroupTurns(var, by, table, common, curves, differences, points, alpha, method)
 
@@ -146,7 +146,7 @@ def _distance(profiles: list[NadirProfile], shifts: list[Any]) -> Array:
     return np.sqrt(np.min(squares, axis=-1))
 
 
-def _common_pvalue(profiles: list[NadirProfile]) -> float:
+def common_turn_pvalue(profiles: list[NadirProfile]) -> float:
     """A group that does not turn tells against no place."""
     if len(profiles) < 2:
         return 1.0
@@ -154,7 +154,7 @@ def _common_pvalue(profiles: list[NadirProfile]) -> float:
     return joint_pvalue(statistic, len(profiles) - 1, min(each.df for each in profiles))
 
 
-def _difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ...]:
+def turn_difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ...]:
     estimate = group.estimate - reference.estimate
     if group.profile is None or reference.profile is None:
         return estimate, -np.inf, np.inf, 1.0
@@ -166,4 +166,4 @@ def _difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ..
     )
     critical = critical_value(group.alpha, min(first.df, second.df))
     ends = accepted_range(shifts, _distance(profiles, [shifts, 0.0]), critical)
-    return estimate, *ends, _common_pvalue(profiles)
+    return estimate, *ends, common_turn_pvalue(profiles)

@@ -134,7 +134,7 @@ def two_lines(exposure: Exposure, binned: BinnedCurve | str, alpha: float) -> Sh
     if isinstance(binned, str):
         obstacle = binned
     else:
-        verdict, split, arms = _verdict(_TwoLines(binned), alpha)
+        verdict, split, arms = judge_shape(TwoLines(binned), alpha)
         split = float(exposure.in_own_units(np.array(split)))
         if np.isnan([arm.pvalue for arm in arms]).any():
             obstacle = f"one side has too few rows, clusters or values of {exposure.name}"
@@ -156,7 +156,7 @@ def _measure(model: BoundModel) -> str:
     )
 
 
-def _verdict(lines: "_TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
+def judge_shape(lines: "TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
     opposed = lines.turn_split()
     arms = lines.arms(opposed)
     turns = {(-1, 1): "U", (1, -1): "inverted U"}
@@ -180,7 +180,7 @@ def _lengths(columns: Array) -> Array:
     return np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny)
 
 
-class _TwoLines:
+class TwoLines:
     def __init__(self, binned: BinnedCurve) -> None:
         self.binned, self.exposure, self.spread = binned, binned.exposure, binned.exposure.spread
         self.splits = self._usable_splits()

@@ -22,8 +22,8 @@ from mdstats.inference.reference import observed_values, only_extremes, read_at
 from mdstats.inference.shape import ShapeTest, binned_curve, two_lines
 
 _SHAPES = {"minimum": "U", "maximum": "inverted U"}
-_OPPOSITE = {"minimum": "maximum", "maximum": "minimum"}
-_ANYWHERE = (-np.inf, np.inf)
+OPPOSITE_KIND = {"minimum": "maximum", "maximum": "minimum"}
+WHOLE_LINE = (-np.inf, np.inf)
 _CLEAR_SWING = 3.0  # standard errors, by which the curve must come back for another turn to count
 _WIDTH = 88
 
@@ -149,8 +149,8 @@ def turning_point(
     binned = binned_curve(exposure)
     shape, turns = two_lines(exposure, binned, alpha), curve.turns()
     if mean_direction(fit.model) < 0:
-        turns = [(point, _OPPOSITE[kind]) for point, kind in turns]
-    estimate, kind, by_model = np.nan, "none", _ANYWHERE
+        turns = [(point, OPPOSITE_KIND[kind]) for point, kind in turns]
+    estimate, kind, by_model = np.nan, "none", WHOLE_LINE
     if turns and not _undetermined(curve, turns[0][0]):
         estimate, kind = curve.deepest(turns)
         by_model = (estimate, estimate) if fit.exact else level_interval(curve, estimate, alpha)
@@ -166,7 +166,7 @@ def turning_point(
         profiles = {k: nadir_profile(narrowed, 1.0 if k == "minimum" else -1.0) for k in kinds}
         if profiles:
             data_kind, profile = min(profiles.items(), key=lambda item: item[1].loss)
-    by_data = by_model if fit.exact else profile.interval(alpha) if profile else _ANYWHERE
+    by_data = by_model if fit.exact else profile.interval(alpha) if profile else WHOLE_LINE
     return TurningPoint(
         *(var, estimate, kind, curve.low <= estimate <= curve.high, shape, alpha, others, method),
         *(by_model, by_data, profile.estimate if profile else np.nan, data_kind, form),

@@ -40,7 +40,7 @@ def _one_curve(
 ) -> tuple[pd.DataFrame, Any]:
     model, turn, limits = imputed.model, None, None
     if tables.is_turn(model, name, ref):
-        turn = tables._turn(curve := PooledCurve(imputed, name, at))
+        turn = tables.deepest_turn(curve := PooledCurve(imputed, name, at))
         ref = turn.point
     # A Cox fit is 0 at its own mean row, so only there do its covariates cancel.
     fits = imputed.fits if model.specification.free_level and ref is None else imputed.for_effects
@@ -49,7 +49,7 @@ def _one_curve(
     pooled = rubin(heights, [each.errors for each in found], imputed.df)
     if turn is not None:
         places = np.asarray(values, dtype=float)
-        ends = np.array([tables._limits_from_turn(c, places, turn, at, alpha) for c in curve.each])
+        ends = np.array([tables.limits_from_turn(c, places, turn, at, alpha) for c in curve.each])
         single = critical_value(alpha, fits[0].df_tests)
         low, high = uneven_limits(heights, ends, single, imputed.df, alpha)
         # The rise from the true turn has one sign, however much the imputations differ.

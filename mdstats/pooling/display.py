@@ -33,8 +33,8 @@ def report(
         own = points[None].estimate if isinstance(used, str) and by is None else used
         values = np.union1d(typical, [own] * bool(isinstance(own, Real) and math.isfinite(own)))
     table = curve_table(imputed, var, values, used, at, by, alpha)
-    notes = [gathering._reference_note(var, ref, table.attrs["ref"])]
-    notes += gathering._turn_notes(points, by)
+    notes = [gathering.reference_note(var, ref, table.attrs["ref"])]
+    notes += gathering.turn_notes(points, by)
     if table.iloc[:, -4].isna().any():
         notes.append("The curve is undefined where some fit has f < 0, or cannot determine it.")
     if settings := ", ".join(f"{name} = {value}" for name, value in (at or {}).items()):

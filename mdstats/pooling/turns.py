@@ -61,9 +61,9 @@ def turning_point(
     lines = _shape(imputed, [point.shape for point in points], at, own_rows)
     turns = curve.turns() if any(point.kind != "none" for point in points) else []
     if mean_direction(imputed.model) < 0:
-        turns = [(place, turning._OPPOSITE[kind]) for place, kind in turns]
+        turns = [(place, turning.OPPOSITE_KIND[kind]) for place, kind in turns]
     estimate, kind = curve.deepest(turns) if turns else (np.nan, "none")
-    others, by_model = tuple(place for place, _ in turns if place != estimate), turning._ANYWHERE
+    others, by_model = tuple(place for place, _ in turns if place != estimate), turning.WHOLE_LINE
     if turns and all(point.kind == kind for point in points):
         ends = np.array([point.model_conf_int for point in points])
         single = critical_value(alpha, imputed.fits[0].df_tests)
@@ -73,7 +73,7 @@ def turning_point(
     profile = _profile([p.profile if p.data_kind == data_kind else None for p in points])
     return turning.TurningPoint(
         *(var, estimate, kind, curve.low <= estimate <= curve.high, lines, alpha, others, method),
-        *(by_model, profile.interval(alpha) if profile else turning._ANYWHERE),
+        *(by_model, profile.interval(alpha) if profile else turning.WHOLE_LINE),
         *(profile.estimate if profile else np.nan, data_kind),
         pooled_test([point.form_pvalue for point in points], _FORM_DF).pvalue,
         f"Pooled over {len(points)} imputations."
@@ -94,11 +94,11 @@ def _profile(profiles: list[NadirProfile | None]) -> NadirProfile | None:
     return known[0]._replace(points=points, distances=distances, df=df, estimate=estimate)
 
 
-class _PooledLines(shape._TwoLines):
+class _PooledLines(shape.TwoLines):
     """The two lines at one split for all the imputations, as slopes differ with the split."""
 
     def __init__(self, exposures: list[Exposure], df: float) -> None:
-        self._each, self._df = [shape._TwoLines(BinnedCurve(each)) for each in exposures], df
+        self._each, self._df = [shape.TwoLines(BinnedCurve(each)) for each in exposures], df
 
     def turn_split(self) -> float:
         return median_low(each.turn_split() for each in self._each)
@@ -121,7 +121,9 @@ def _shape(
         return blocked[0]
     first, pairs = tests[0], zip(imputed.fits, rows, strict=True)
     exposures = [Exposure(Curve(fit, first.variable, at), own) for fit, own in pairs]
-    verdict, split, (left, right) = shape._verdict(_PooledLines(exposures, imputed.df), first.alpha)
+    verdict, split, (left, right) = shape.judge_shape(
+        _PooledLines(exposures, imputed.df), first.alpha
+    )
     split = float(exposures[0].in_own_units(np.array(split)))
     ends = tuple(np.mean([test.end_slopes for test in tests], axis=0).tolist())
     pooled = replace(first, verdict=verdict, split=split, left=left, right=right, end_slopes=ends)
@@ -133,7 +135,7 @@ def turning_points_by(
     imputed: Imputations, var: str, by: str, at: Any, alpha: float, method: str | None = None
 ) -> group_turns.GroupTurns:
     model, held = imputed.model, read_at(imputed.model, at)
-    rows = group_turns._rows_by(model, by, held)
+    rows = group_turns.rows_by_group(model, by, held)
     check_curves_differ(model, var, by)
     points = {
         value: turning_point(imputed, var, held | {by: value}, alpha, method, own)
@@ -146,10 +148,13 @@ def turning_points_by(
         ["estimate", "lower", "upper", "kind", "verdict"],
     ).assign(nobs=[counts[own].sum() / len(imputed.fits) for own in rows.values()])
     differences = pd.DataFrame(
-        [(b, a, *group_turns._difference(points[b], points[a])) for a, b in combinations(rows, 2)],
+        [
+            (b, a, *group_turns.turn_difference(points[b], points[a]))
+            for a, b in combinations(rows, 2)
+        ],
         columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
     )
-    common = group_turns._common_pvalue([p.profile for p in points.values() if p.profile])
+    common = group_turns.common_turn_pvalue([p.profile for p in points.values() if p.profile])
     each = zip(imputed.fits, *map(imputed.split, rows.values()), strict=True)
     curves = joint(nonlinearity.curves_differ_test(Curve(fit, var, at), own) for fit, *own in each)
     pvalues = common, curves.pvalue

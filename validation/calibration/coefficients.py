@@ -77,7 +77,8 @@ def section(samples: int) -> str:
         [
             "## The coefficient table",
             "`x` is NHEFS's BMI. Coverage is in percent, for the constant axis, the axis's "
-            "intercept and slope,\nand any outer intercept. A Wald interval that does not exist is a miss.",
+            "intercept and slope,\nand any outer intercept. A Wald interval that does not exist "
+            "is a miss.",
             markdown(("Truth", "n", "Default", "Wald", "On an edge"), covered),
             markdown(("Truth, at n = 500", "p-values under 0.05"), rejected),
         ]
