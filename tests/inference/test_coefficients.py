@@ -1,0 +1,70 @@
+"""The coefficient table: its signs, errors, intervals and p-values."""
+
+import numpy as np
+import pytest
+from awkward import awkward
+from numpy.testing import assert_allclose
+from samples import correlated, simulate
+
+import mdstats as md
+
+
+@pytest.mark.parametrize(
+    ("formula", "mean"),
+    [
+        ("y ~ real(1) + real(x1)", lambda d: np.hypot(10, 3 * (d.x1 - 5))),
+        ("y ~ real(1) + imag(x1)", lambda d: np.sqrt(200 - 4 * (d.x1 - 5) ** 2)),
+        ("y ~ real(x1) + real(x2)", lambda d: correlated(d.assign(x1=d.x1 - 2, x2=d.x2 - 11 / 3))),
+    ],
+)
+def test_signs_hold_under_resampling_though_an_axis_has_mean_zero(formula, mean):
+    data = simulate(mean, noise=0.5)
+    signs = np.sign(md.mdvlm(formula, data).fit().params)
+    for seed in range(8):
+        resample = data.sample(frac=1, replace=True, random_state=seed)
+        assert np.sign(md.mdvlm(formula, resample).fit().params).equals(signs)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
+@pytest.mark.parametrize("terms", ["real(1) + imag(x1)", "real(1) + imag(x1) + z"])
+def test_errors_at_the_wall_do_not_depend_on_row_order(terms, cov_type):
+    data = simulate(lambda d: np.sqrt(np.maximum(16 - (d.x1 - 5) ** 2, 0)) - 0.3, noise=0.2)
+    fits = [
+        md.mdvlm(f"y ~ {terms}", data.sample(frac=1, random_state=seed)).fit(cov_type=cov_type)
+        for seed in range(3)
+    ]
+    assert fits[0].status == "boundary"
+    assert (fits[0].bse > 0).all()
+    for other in fits[1:]:
+        assert_allclose(other.bse, fits[0].bse, rtol=1e-4)
+
+
+def awkward_fit(formula, seed):
+    data = awkward(seed, 150).assign(y=lambda d: d.y + 3)
+    binary = formula.startswith("dead")
+    return (md.glm(formula, data, family="binomial") if binary else md.mdvlm(formula, data)).fit()
+
+
+U, MIXED = "y ~ real(1) + real(u) + z", "y ~ real(x) + imag(u)"
+RAISED, LOGISTIC = "y ~ 1 + real(1) + real(x) + z", "dead ~ real(1) + real(u) + z"
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("formula", [U, MIXED, RAISED, LOGISTIC])
+def test_an_estimate_with_an_error_lies_in_an_interval_that_is_not_blank(formula, seed):
+    fit = awkward_fit(formula, seed)
+    estimated = fit.bse.notna()
+    assert estimated.any()
+    low, high = fit.conf_int()[estimated].to_numpy().T
+    assert fit.params[estimated].between(low, high).all()
+    assert fit.pvalues[estimated].between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("formula", "seed"), [(U, 1), (U, 2), (MIXED, 0), (RAISED, 2), (LOGISTIC, 1)]
+)
+def test_an_interval_excludes_zero_when_its_pvalue_is_small(formula, seed):
+    fit = awkward_fit(formula, seed)
+    estimated = fit.bse.notna()
+    low, high = fit.conf_int()[estimated].to_numpy().T
+    assert ((low > 0) | (high < 0)).tolist() == (fit.pvalues[estimated] < 0.05).tolist()
