@@ -11,12 +11,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import mdstats as md
-from validation.optimum.cases import HERE, SEARCHED, Case, harder, ordinary
+from validation.optimum import checks
+from validation.optimum.cases import HERE, SEARCHED, Case, harder, ordinary, with_intercept
+from validation.optimum.checks import RIGHT, aic_gaps
 from validation.optimum.guarded import Guarded
 from validation.pages import markdown, publish
 from validation.peers import HandWritten, split_formula
 
-_RIGHT, _WRONG, _MANY_STARTS = 0.01, 2.0, 60
+_WRONG, _MANY_STARTS = 2.0, 60
 
 
 def _scipy(cases: list[Case], n_starts: int, peer: type[HandWritten] = HandWritten) -> list[float]:
@@ -42,24 +44,6 @@ def _r(cases: list[Case]) -> list[float]:
     return [float(line) for line in output.split()]
 
 
-def _gaps(cases: list[Case], sums: list[float], best: list[float]) -> np.ndarray:
-    """In AIC points."""
-    return np.array([len(case.data) for case in cases]) * (np.log(sums) - np.log(best))
-
-
-def _failures(cases: list[Case], fits: list[md.MDVLMResults]) -> list[str]:
-    gaps = _gaps(cases, [fit.ssr for fit in fits], [case.best for case in cases])
-    failures = []
-    for case, fit, gap in zip(cases, fits, gaps, strict=True):
-        # A sum of squares below the best known counts only if the fitted values bear it out.
-        honest = np.isclose(
-            np.square(case.data.y - fit.predict(case.data)).sum(skipna=False), fit.ssr
-        )
-        if not (-np.inf < gap <= _RIGHT and honest and fit.converged):
-            failures.append(f"{case.key}: {gap:.3f} AIC short, converged: {fit.converged}")
-    return failures
-
-
 def _section(title: str, cases: list[Case], fits: list[md.MDVLMResults]) -> str:
     ours, known = [fit.ssr for fit in fits], [case.best for case in cases]
     methods = {
@@ -71,15 +55,15 @@ def _section(title: str, cases: list[Case], fits: list[md.MDVLMResults]) -> str:
     best = np.min([known, *methods.values()], axis=0)
     rows = []
     for name, sums in methods.items():
-        gaps = _gaps(cases, sums, best)
+        gaps = aic_gaps(cases, sums, best)
         failed = np.isinf(gaps).sum()
-        rows.append((name, (gaps <= _RIGHT).sum(), (gaps > _WRONG).sum() - failed, failed))
+        rows.append((name, (gaps <= RIGHT).sum(), (gaps > _WRONG).sum() - failed, failed))
     statuses = [fit.status for fit in fits]
-    header = ("Method", f"Within {_RIGHT} AIC of the best", f"Over {_WRONG:g} AIC short", "Failed")
+    header = ("Method", f"Within {RIGHT} AIC of the best", f"Over {_WRONG:g} AIC short", "Failed")
     return (
         f"### {len(cases)} {title}\n\n{markdown(header, rows)}\n\n"
-        f"mdstats beat the stored value by over {_RIGHT} AIC in "
-        f"{(_gaps(cases, ours, known) < -_RIGHT).sum()} fits and proved "
+        f"mdstats beat the stored value by over {RIGHT} AIC in "
+        f"{(aic_gaps(cases, ours, known) < -RIGHT).sum()} fits and proved "
         f"{sum(fit.proved_global for fit in fits)} global.\n{statuses.count('limit')} fits are "
         f"limits and {statuses.count('boundary')} are on a boundary. The median number of starts "
         f"in the deciding stage is {np.median([fit.n_starts for fit in fits]):g}."
@@ -95,19 +79,25 @@ def main() -> int:
         cases = harder()
         found = zip(cases, _scipy(cases, _MANY_STARTS, Guarded), strict=True)
         SEARCHED.write_text(json.dumps({case.key: ssr for case, ssr in found}, indent=0) + "\n")
-    failures, sections = [], []
+    results, sections = [], []
     for title, cases in (("ordinary fits", ordinary()), ("harder fits", harder())):
-        fits = [md.mdvlm(case.formula, case.data, corr=case.corr).fit() for case in cases]
-        own = _failures(cases, fits)
-        print(
-            f"{title}: {len(cases) - len(own)} of {len(cases)} reach the best known", *own, sep="\n"
-        )
-        failures += own
+        fits = [case.fit() for case in cases]
+        results.append(checks.least_squares(title, cases, fits))
         if not options.check:
             sections.append(_section(title, cases, fits))
+    cases = with_intercept()
+    title = "ordinary fits with `1 +`, against 0.1.0"
+    alone = [
+        checks.least_squares(title, cases, [case.fit() for case in cases]),
+        checks.links(),
+        checks.skewed(),
+    ]
+    results += alone
+    print(*results, sep="\n")
     if sections:
+        sections.append(checks.section(alone))
         publish("algorithm.md", "validation.optimum", "\n\n".join(sections))
-    return int(bool(failures))
+    return int(any(result.failures for result in results))
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ class LinkCase(NamedTuple):
     data: pd.DataFrame
     best: float
 
-    def model(self, terms: str | None = None) -> md.MDVLM:
+    def model(self) -> md.MDVLM:
         if self.family == "cox":
-            return md.phreg(f"time ~ {terms or self.terms}", self.data, status="y")
-        return md.glm(f"y ~ {terms or self.terms}", self.data, family=self.family)
+            return md.phreg(f"time ~ {self.terms}", self.data, status="y")
+        return md.glm(f"y ~ {self.terms}", self.data, family=self.family)
 
 
 @cache
