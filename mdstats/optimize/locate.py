@@ -40,6 +40,7 @@ _CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
 _SAME_VALLEY_AIC = 0.02
 _SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
+_VEE_AIC = 30.0  # a V that is further behind than this would have shown on the stand-in
 _MOST_SPELLS = 8
 _LEFT_AIC = 5e-3
 _OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
@@ -173,7 +174,7 @@ def _vees_on_all_rows(data: WhitenedData, best: Minimum, rng: Generator) -> list
     structure, within = best.structure, -1e-3 if data.exact is None else 0.1
     if hyperbolas.applies(structure):
         return hyperbolas.better_vees(data, best, within)
-    return [] if structure.mixed else crossed(structure, data, best, rng, within)
+    return [] if structure.mixed else crossed(structure, data, best, rng, within, _VEE_AIC)
 
 
 def _persevered(data: WhitenedData, best: Minimum) -> Minimum:

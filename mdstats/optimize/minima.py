@@ -24,6 +24,7 @@ _HIGHEST_SOURCE = 20.0  # a start made from a parabola has a root this high
 # Of the loss, per row. On a million rows least squares stops within 0.03 standard errors, and the
 # last step squares that.
 _PRECISION = 1e-15
+_MOST_HALVINGS = 12
 _FLAT, _POLISHED, _TOO_LONG = 1e-9, 1e-11, 1e-3  # a curvature per row, and two lengths of step
 
 
@@ -166,7 +167,23 @@ def carried_on(data: WhitenedData, start: Minimum, sharp: bool = True, **options
     )[0]
     if end.loss == np.inf:
         end = run(nudged_inside(structure, data, system, start.theta), start.held, **options)[0]
+    if end.loss == np.inf and data.exact is not None:
+        end = run(_in_range(structure, data, system, start.theta), start.held, **options)[0]
     return end
+
+
+def _in_range(structure: Structure, data: WhitenedData, system: Coordinates, theta: Array) -> Array:
+    """A flatter start, for one so steep at a far row that the likelihood overflows."""
+    objective = ScoreObjective(data, system.polynomial, structure.mixed)
+    sloped = system.slope_mask(len(theta)).astype(bool)
+    sloped[1 : system.size] |= not system.rows
+    sloped[len(theta) - len(data.covariates) + 1 :] = True
+    alone = np.zeros(1, dtype=int)
+    for _ in range(_MOST_HALVINGS):
+        theta = np.where(sloped, theta / 2, theta)
+        if objective(theta[None], alone, alone).loss[0] < np.inf:
+            break
+    return theta[None]
 
 
 def polished(data: WhitenedData, best: Minimum) -> Minimum:
@@ -178,7 +195,7 @@ def polished(data: WhitenedData, best: Minimum) -> Minimum:
     theta, alone = best.theta, np.zeros(1, dtype=int)
     for _ in range(3):
         local = objective(theta[None], alone, alone)
-        if local.value[0] > best.loss + tolerance(best.loss, data):
+        if not local.value[0] <= best.loss + tolerance(best.loss, data):
             break
         coefs = best.coefs if theta is best.theta else objective.coefficients(theta[None])[0]
         best = replace(

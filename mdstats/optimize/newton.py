@@ -223,6 +223,9 @@ def _record(
     # The last step is too small to need checking, except against the wall.
     take = converged & (local.lowest > NEAR_WALL) & (step.size < _LAST_STEP)
     theta = batch.theta + (step.vectors @ step.lengths[:, :, None])[:, :, 0] * take[:, None]
+    if objective.walled and (take & (local.lowest < CLEAR_OF_WALL)).any():
+        take &= objective.lowest(objective.summed(theta), batch.members) > 0
+        theta = np.where(take[:, None], theta, batch.theta)
     loss = np.where(local.value == np.inf, np.inf, local.loss)
     loss = np.maximum(loss - step.gain * take * (batch.softness == 0), 0.0)
     members = batch.members[done]

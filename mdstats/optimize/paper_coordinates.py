@@ -19,6 +19,9 @@ from mdstats.predictor.quadratic import Form
 from mdstats.predictor.structure import index_pairs
 
 _CANCELLATION = 1e-12  # of the squares that f is a difference of
+_CHECKED_ROWS = 2000
+_FAITHFUL = 1e-5  # an error in the whitened predictor
+_LOWER_ROOTS = root.PARABOLIC * 4.0 ** np.arange(1, 11)  # sharpnesses
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,23 @@ def paper_model(problem: Problem) -> PaperModel:
         shift,
         np.concatenate([entries.T, backward * problem.scale, inverse * problem.scale], axis=1),
     )
+
+
+def faithful_stand_in(problem: Problem, coefs: Array, params: Array) -> Array:
+    """At a parabola with a second limit inside it, rounding can spoil ``params``: a lower root
+    stops further short of the limit, but loses fewer digits."""
+    data, model = problem.data, paper_model(problem)
+    rows = slice(None, None, data.n_rows // _CHECKED_ROWS + 1)
+    few = WhitenedData(data.form, data.columns[:, rows], data.outcome[rows])
+    target, in_paper_terms = few.eta(coefs), replace(few, form=model.data.form)
+
+    def miss(each: Array) -> float:
+        return float(np.std(in_paper_terms.eta(model.coefs(each)) - target))
+
+    if miss(params) < _FAITHFUL:
+        return params
+    lower = [problem.to_parameters.lower_stand_in(coefs, sharpness) for sharpness in _LOWER_ROOTS]
+    return min([params, *lower], key=miss)
 
 
 def leading_axes(basis: Basis) -> list[int]:

@@ -250,7 +250,7 @@ def level_paths(
     around: Callable[[Array], tuple[Sequence[Array], Sequence[Array]]],
 ) -> Paths:
     """With ``f`` the same at the two rows of columns that ``around`` gives for each value."""
-    data = problem.data
+    data, least, unit = _rows_for(problem, solution, best, True)
 
     def objective(paths: Array, values: Array, _: Array) -> _Restricted:
         count = len(paths)
@@ -267,7 +267,7 @@ def level_paths(
             data, system.polynomial, walled, rows, 0 * stiffness, stiffness, (probe, signs)
         )
 
-    return _from_optimum(objective, problem, solution, best)
+    return Paths(objective, best.theta, best.restraints, least, unit)
 
 
 def _from_optimum(

@@ -9,7 +9,6 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.least_squares import cross
 from mdstats.optimize.minima import precision
-from mdstats.optimize.newton import NEAR_WALL
 from mdstats.optimize.problem import Problem
 from mdstats.predictor import root
 from mdstats.predictor.fitted import Predictor
@@ -17,6 +16,8 @@ from mdstats.predictor.fitted import Predictor
 _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
 _LARGE_ERROR, _HUGE_ERROR = 100.0, 1e4  # standard errors of the predictor at some row
 _LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
+_NEAR_WALL = 0.1  # of the root's mean length
+_NO_EFFECT = 1e-10  # a squared change in the predictor, relative to the largest direction's
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
 
 
@@ -40,13 +41,15 @@ def runaway_directions(
         return nothing
     blocks = list(data.at_rows(predictor.coefs))
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
+    # A row at the wall has an endless slope, which would pass for a runaway's.
+    shortest = _NEAR_WALL * np.mean([own.length.mean() for _, _, own, _ in blocks])
     slopes = [
         root.jacobian(
             data.form,
             block.columns,
             f.gradient,
             own.value,
-            root.slope(data.form, own.length, NEAR_WALL),
+            root.slope(data.form, np.maximum(own.length, shortest)),
         )[0]
         for block, f, own, _ in blocks
     ]
@@ -54,6 +57,8 @@ def runaway_directions(
     weight = 1.0 if family.weights is None or family.counts is not None else family.weights.mean()
     values, vectors = np.linalg.eigh(family.information(eta, columns) / weight)
     effects = vectors.T @ columns
+    if problem.basis.specification.free_level:
+        effects -= np.median(effects, axis=1, keepdims=True)
     # A search that stops early leaves more curvature, about as much as the loss that it left.
     left = precision(data) * family.deviance(eta) / weight
     peaks = np.square(effects).max(axis=1)
@@ -65,11 +70,16 @@ def runaway_directions(
         live = np.square(effects) @ (weights * (weights > _LIVE * weights.mean())) / weight
         flat |= (values < peaks * _LARGE_ERROR**-2) & (live < values / 2)
     flat[0] |= not converged and np.ptp(eta) > _LARGE_ERROR  # it ran until its arithmetic gave out
-    if not flat.any():
+    idle = peaks < _NO_EFFECT * peaks.max()  # only rounding made these look free
+    flat &= ~idle
+    if not (flat | idle).any():
         return nothing
     level = np.full_like(eta, np.median(eta))
     values, turn = np.linalg.eigh(family.information(level, effects[flat]))
     ignored = values < _IGNORED * np.trace(cross(effects[flat], family.working(level).weights))
     turned = vectors[:, flat] @ turn
-    others = np.concatenate([vectors[:, ~flat], turned[:, ~ignored]], axis=1)
-    return free @ turned[:, ~ignored], free @ turned[:, ignored], others
+    others = np.concatenate([vectors[:, ~(flat | idle)], turned[:, ~ignored]], axis=1)
+    useless = np.concatenate([vectors[:, idle], turned[:, ignored]], axis=1)
+    runaway = turned[:, ~ignored]
+    sizes = np.sqrt(np.square(turn[:, ~ignored].T @ effects[flat]).mean(axis=1))
+    return free @ (runaway / sizes), free @ useless, others

@@ -10,6 +10,7 @@ from mdstats.optimize.locate import locate
 from mdstats.optimize.minima import Minimum, Search, polished
 from mdstats.optimize.newton import CLEAR_OF_WALL
 from mdstats.optimize.objective import Objective, ScoreObjective
+from mdstats.optimize.paper_coordinates import faithful_stand_in
 from mdstats.optimize.problem import Problem
 from mdstats.optimize.separation import runaway_directions
 from mdstats.optimize.tangent import generic_directions, tangent
@@ -93,6 +94,8 @@ def describe(problem: Problem, found: Search) -> Solution:
         free = free @ others
         curvature = None if curvature is None else others.T @ curvature @ others
     (params,), (diverging,), _ = convert.read(coefs[None])
+    if best.parabolic and len(basis.sources) > 1:
+        params = faithful_stand_in(problem, coefs, params)
     parts = free, np.concatenate([local.dropped, ignored], axis=1), runaway
     moves = convert.derivatives(coefs, np.concatenate(parts, axis=1))
     sensitivity, idle, running = np.split(moves, np.cumsum([p.shape[1] for p in parts[:2]]), axis=1)

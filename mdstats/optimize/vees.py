@@ -89,9 +89,15 @@ def squares_at(data: WhitenedData, minimum: Minimum) -> float:
 
 
 def crossed(
-    structure: Structure, data: WhitenedData, best: Minimum, rng: Generator, within: float
+    structure: Structure,
+    data: WhitenedData,
+    best: Minimum,
+    rng: Generator,
+    within: float,
+    at_most: float = np.inf,
 ) -> list[Minimum]:
-    """Try the real axis as a V, if that is ``within`` so many AIC points of ``best``."""
+    """Try the real axis as a V, if that is ``within`` so many AIC points of ``best``. One that
+    other axes or directions can improve may be further behind, but ``at_most`` so many."""
     if not structure.can_cross:
         return _among_several(structure, data, best, rng, within)
     system = coordinates.finite_coordinates(structure)
@@ -103,6 +109,7 @@ def crossed(
         ceiling = level + within * aic_point(level, data)
         if structure.mixed or turning:
             ceiling = level * (_MIXED_MARGIN if structure.mixed else _MARGIN)
+            ceiling = min(ceiling, level + at_most * aic_point(level, data))
         theta, sharp = _starts(structure, data, system, best.plain, others, ceiling, rng)
         if not len(theta):
             break

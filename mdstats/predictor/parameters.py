@@ -75,6 +75,12 @@ class ParameterMap:
             diverging[:, specification.outer_positions] |= parabolic[:, None]
         return Reading(params, diverging, settled)
 
+    def lower_stand_in(self, coefs: Array, sharpness: float) -> Array:
+        """Parameters for one parabola, from a root that is only as high as ``1 / sharpness``."""
+        matrix, k, _ = self._stand_ins(coefs[None], sharpness)
+        axes = self._axes(matrix, coefs[None])
+        return np.asarray(self._assemble(coefs[None], k, axes, self._signs(axes, None))[0])
+
     def derivatives(self, coefs: Array, directions: Array) -> Array:
         """Of one solution's parameters, along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1] + 1, axis=0)
