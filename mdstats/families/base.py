@@ -149,6 +149,10 @@ class Family(ABC):
         """As statsmodels' or R's own fit of this family reports it."""
         return float(self.loglike_rows(eta, self.dispersion(eta, df_resid)).sum())
 
+    def without_free_levels(self, columns: Array, weights: Array | None) -> Array:
+        """The columns less those weighted means that the likelihood ignores."""
+        return columns
+
     def row_scores(self, eta: Array, columns: Array) -> Array:
         """Each row's weighted part of the score along ``columns``, for a dispersion of 1."""
         return np.asarray(columns * -self.derivatives(eta[None]).first)

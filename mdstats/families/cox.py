@@ -107,6 +107,14 @@ class Cox(Family):
         """The observed information."""
         return _information(self._likelihood(eta), _centred(columns))
 
+    def without_free_levels(self, columns: Array, weights: Array | None) -> Array:
+        codes = np.zeros(columns.shape[1], int) if self.strata is None else self.strata
+        weights = np.ones(len(codes)) if weights is None else weights
+        totals = np.bincount(codes, weights)
+        sums = [np.bincount(codes, weights * column) for column in columns]
+        means = np.reshape(sums, (-1, len(totals))) / np.where(totals > 0, totals, 1.0)
+        return np.asarray(columns - means[:, codes])
+
     def row_scores(self, eta: Array, columns: Array) -> Array:
         return self._likelihood(eta).score_residuals(_centred(columns))
 

@@ -132,13 +132,13 @@ def is_turn(model: BoundModel, name: str, ref: Any) -> bool:
     return isinstance(ref, str) and ref == "turn" and ref not in levels
 
 
-class Turn(NamedTuple):
+class TurnPlace(NamedTuple):
     point: float
     sign: float  # 1 at a minimum and -1 at a maximum
     trials: Array  # the places where it might lie
 
 
-def deepest_turn(curve: Curve) -> Turn:
+def deepest_turn(curve: Curve) -> TurnPlace:
     turns = [turn for turn in curve.turns() if curve.low <= turn[0] <= curve.high]
     if not turns or only_extremes(curve.observed):
         raise DataError(
@@ -149,11 +149,11 @@ def deepest_turn(curve: Curve) -> Turn:
     ends = [curve.low, *(place for place, _ in turns), curve.high]
     place = ends.index(point, 1)
     trials = np.append(np.linspace(ends[place - 1], ends[place + 1], _TRIAL_TURNS), point)
-    return Turn(point, 1.0 if kind == "minimum" else -1.0, trials)
+    return TurnPlace(point, 1.0 if kind == "minimum" else -1.0, trials)
 
 
 def limits_from_turn(
-    curve: Curve, values: Array, turn: Turn, at: dict[str, Any], alpha: float
+    curve: Curve, values: Array, turn: TurnPlace, at: dict[str, Any], alpha: float
 ) -> tuple[Array, Array]:
     """The rise from the true turn is the greatest rise from any place near it. So it is never
     negative, and its upper limit is the greatest of their upper limits."""

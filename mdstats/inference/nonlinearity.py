@@ -124,10 +124,6 @@ def _score(
 ) -> Joint:
     model, null, added = exposure.model, np.concatenate(others), np.concatenate(tested)
     eta = regression.fitted_eta(model, null)
-    if model.specification.free_level:
-        # No constant is there to take the columns' level, which would count as variance.
-        weights = model.family.working(eta).weights
-        null, added = (c - np.average(c, 1, weights, keepdims=True) for c in (null, added))
     return regression.score_test(model, errors, eta, added, null)
 
 

@@ -59,7 +59,8 @@ class _Metric:
         if self.family.separable:
             return np.asarray(columns - cross(columns, self.weights, basis) @ basis)
         products = self.gram(np.concatenate([columns, basis]))[: len(columns), len(columns) :]
-        return np.asarray(columns - products @ basis)
+        # No constant is there to take the columns' levels, which would count as variance.
+        return self.family.without_free_levels(columns - products @ basis, self.weights)
 
 
 def fitted_eta(model: BoundModel, columns: Array) -> Array:

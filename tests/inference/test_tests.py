@@ -6,6 +6,7 @@ from samples import adjusted, correlated, simulate, u_shape
 from scipy import stats
 
 import mdstats as md
+from mdstats.inference import regression
 from mdstats.inference.terms import association_test
 
 DATA = simulate(adjusted)
@@ -155,3 +156,33 @@ def test_unknown_parameter():
 def test_a_marked_parameter_spoils_only_its_own_row():
     fit = md.mdvlm("y ~ real(x1) + real(x2) + z", DATA, corr=1).fit()
     assert_allclose(fit.t_test(np.eye(5)).tvalue, fit.tvalues)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC0"])
+@pytest.mark.parametrize("level", [3.0, 1e3])
+def test_a_cox_score_test_ignores_the_level_of_its_columns(cov_type, level):
+    data = DATA.assign(time=np.exp(-0.3 * DATA.x1 - 0.1 * DATA.z + 0.3 * DATA.x3))
+    fit = md.phreg("time ~ x1 + z", data, status="b").fit(cov_type=cov_type)._fit
+    tested, others = (regression.standardised(data[[name]].to_numpy().T) for name in ("x1", "z"))
+    eta = regression.fitted_eta(fit.model, others)
+    centred, shifted = (
+        regression.score_test(fit.model, fit.errors, eta, tested + shift, others - shift).statistic
+        for shift in (0.0, level)
+    )
+    assert shifted == pytest.approx(centred, rel=1e-8)
+    if cov_type == "nonrobust":
+        theirs = smf.phreg("time ~ x1 + z", data, status=data.b)
+        null = [0.0, *smf.phreg("time ~ z", data, status=data.b).fit().params]
+        score, hessian = theirs.score(np.array(null)), theirs.hessian(np.array(null))
+        assert shifted == pytest.approx(score @ np.linalg.solve(-hessian, score), rel=1e-6)
+
+
+def test_a_stratified_cox_score_test_ignores_a_columns_level_in_each_stratum():
+    data = DATA.assign(time=np.exp(-0.3 * DATA.x1 + 0.3 * DATA.x3))
+    fit = md.phreg("time ~ x1", data, status="b", strata="g").fit(cov_type="HC0")._fit
+    column, null = data[["x1"]].to_numpy().T, np.zeros((0, len(data)))
+    plain, shifted = (
+        regression.score_test(fit.model, fit.errors, np.zeros(len(data)), tested, null).statistic
+        for tested in (column, column + 30 * (data.g == "b").to_numpy())
+    )
+    assert shifted == pytest.approx(plain, rel=1e-8)
