@@ -39,6 +39,8 @@ def _missing(path: str, characters: frozenset[str]) -> frozenset[str]:
 
 @lru_cache(maxsize=64)
 def _family_with(characters: frozenset[str], installed: tuple[tuple[str, str], ...]) -> list[str]:
+    from matplotlib import font_manager
+
     sans_first = sorted(
         installed, key=lambda font: ("Sans" not in font[0], "Gothic" not in font[0])
     )
@@ -46,7 +48,11 @@ def _family_with(characters: frozenset[str], installed: tuple[tuple[str, str], .
         # matplotlib's list can name fonts that have since been removed.
         with suppress(OSError, RuntimeError):
             # Last Resort claims every character, and draws each as a box.
-            if "lastresort" not in name.lower().replace(" ", "") and not _missing(path, characters):
+            if "lastresort" in name.lower().replace(" ", "") or _missing(path, characters):
+                continue
+            # Text is drawn in the family's regular face, which may lack what its bold one has.
+            face = font_manager.findfont(font_manager.FontProperties(family=[name]))
+            if not _missing(face, characters):
                 return [name]
     return []
 

@@ -24,7 +24,8 @@ def test_names_and_levels_stay_text(frame, name):
 
 
 def test_a_font_is_found_for_glyphs_that_the_usual_one_lacks(frame):
-    # Of the fonts that come with matplotlib, only STIX has this letter. A missing glyph warns.
+    # Of the fonts that come with matplotlib, only STIX has this letter in a regular face; DejaVu
+    # Serif has it in bold. A missing glyph warns.
     name = "\N{MATHEMATICAL BOLD CAPITAL A}"
     fit = md.ols(f'y ~ Q("{name}")', frame.rename(columns={"x": name})).fit()
     figure = fit.plot(name)
