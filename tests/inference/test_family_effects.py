@@ -6,6 +6,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from samples import simulate, u_shape
+from statsmodels.genmod.generalized_linear_model import GLMResults
 
 import mdstats as md
 
@@ -31,12 +32,18 @@ def both(name, terms):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_without_axes_predictions_and_slopes_are_statsmodels(name):
+def test_without_axes_predictions_are_statsmodels(name):
     ours, theirs = both(name, "x1 + z + b")
     pd.testing.assert_frame_equal(
         ours.get_prediction(NEW).summary_frame(), theirs.get_prediction(NEW).summary_frame()
     )
     assert_allclose(ours.predict(NEW, which="linear"), theirs.predict(NEW, which="linear"), 1e-6)
+
+
+@pytest.mark.skipif(not hasattr(GLMResults, "get_margeff"), reason="statsmodels 0.14.0 has none")
+@pytest.mark.parametrize("name", FAMILIES)
+def test_without_axes_slopes_are_statsmodels(name):
+    ours, theirs = both(name, "x1 + z + b")
     for at in ("overall", "mean"):
         effects, expected = ours.get_margeff(at), theirs.get_margeff(at, dummy=True)
         assert_allclose(effects.margeff, expected.margeff, 1e-5)

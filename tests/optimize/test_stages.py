@@ -37,8 +37,8 @@ STAGES = {
     ),
     "Vs on all rows": (
         (locate, "_vees_on_all_rows", nothing),
-        ("dead ~ real(1) + real(u) + u", 136, 1500, 0),
-        1183.405,
+        ("dead ~ real(1) + real(u) + u", 41, 1500, 0),
+        1373.602,
     ),
     "a V made again": (
         (locate, "_is_vee", lambda *args: False),
