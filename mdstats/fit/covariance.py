@@ -38,6 +38,7 @@ _ILL_CONDITIONED, _LOST = 1e-6, 1e-13
 _FLAT = 1e-10  # the mean weight of the rows that a direction moves, as a share of the greatest
 _LIGHTEST = 1e-100  # stands in for that greatest where every row is fitted exactly
 _NO_ROOM = 1e-10  # one less a leverage that is 1 but for rounding
+_LEAST_HC4_ROOM = 0.5
 _LEAST_COX_ROOM = 0.25  # a Cox score does not shrink to 0 with its row's leverage
 
 
@@ -327,9 +328,11 @@ def shrinkage(
     room[room < _NO_ROOM] = 1.0
     room = room if family.separable else np.maximum(room, _LEAST_COX_ROOM)
     if errors.kind == "HC3" and not errors.named and family.separable:
-        # Cribari-Neto's HC4 for the few rows with far more leverage than the rest.
+        # Cribari-Neto's HC4 for the few rows with far more leverage than the rest. Its factor
+        # over HC3 is capped, or one row beside the wall would swamp every interval.
         mean = np.average(1 - room, weights=family.counts)
-        return np.asarray(room ** np.clip((1 - room) / (2 * mean), 1, 2))
+        extra = np.maximum(room, _LEAST_HC4_ROOM) ** np.clip((1 - room) / (2 * mean) - 1, 0, 1)
+        return np.asarray(room * extra)
     return room if errors.kind == "HC3" else np.sqrt(room)
 
 

@@ -18,7 +18,7 @@ from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.quadratic import Form
 from mdstats.predictor.structure import index_pairs
 
-_CANCELLATION = 1e-12  # of the squares that f is a difference of
+_CANCELLATION = 1e-11  # of the squares that f is a difference of
 _CHECKED_ROWS = 2000
 _FAITHFUL = 1e-5  # an error in the whitened predictor
 _LOWER_ROOTS = root.PARABOLIC * 4.0 ** np.arange(1, 11)  # sharpnesses
