@@ -12,7 +12,7 @@ import mdstats as md
 with tarfile.open(ARCHIVE) as tar:
     FILES = {member.name: tar.extractfile(member).read() for member in tar}
 ANSWERS = json.loads(FILES["answers.json"])
-SEARCHED = ("intervals", "pvalues")  # with rows, these are profiled anew
+RECOMPUTED = ("intervals", "pvalues", "bands")  # from the rows, by today's methods
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -20,7 +20,7 @@ SEARCHED = ("intervals", "pvalues")  # with rows, these are profiled anew
 def test_a_file_opens_whole(name, suffix):
     fit, said = md.load(FILES[name + suffix]), ANSWERS[name]
     for key, value in answers(fit).items():
-        if suffix == ".bare" or key not in SEARCHED:
+        if suffix == ".bare" or key not in RECOMPUTED:
             assert_allclose(value, said[key], rtol=1e-8, err_msg=key)
     assert "real2.x1" in str(fit.summary())
     if suffix == ".rows":

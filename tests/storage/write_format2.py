@@ -33,7 +33,8 @@ def fits():
 def answers(fit):
     predicted = fit.get_prediction(simulate(u_shape, n=8))
     found = {name: getattr(fit, name) for name in ("params", "bse", "pvalues", "llf", "aic")}
-    found |= {"intervals": fit.conf_int(), "predicted": predicted.summary_frame()}
+    found |= {"intervals": fit.conf_int(), "bands": predicted.summary_frame()}
+    found["predicted"] = predicted.predicted_mean
     return {name: np.asarray(value).tolist() for name, value in found.items()}
 
 
