@@ -119,7 +119,9 @@ def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
         axis, span = layout.axes[index], specification.spans[index]
         # Without an outer intercept, an axis's own carries the outcome's level whatever its slopes.
         floors[span.start + (axis.intercept and not fit.predictor.form.raised) : span.stop] = pvalue
-        if len(axis.columns) == 1 and fit.solution.rank == len(pvalues):
+        # A lone slope is its axis, unless the data bend in a way that the axis cannot follow.
+        unmoved = index in fit.solution.edges.vanished or pvalues[span.stop - 1] >= 0.05
+        if len(axis.columns) == 1 and fit.solution.rank == len(pvalues) and not unmoved:
             pvalues[span.stop - 1] = pvalue
         variables = {name for term in axis.terms for name in term.variables}
         for term in layout.covariates.terms:
