@@ -174,7 +174,7 @@ def _vees_on_all_rows(data: WhitenedData, best: Minimum, rng: Generator) -> list
     structure, within = best.structure, -1e-3 if data.exact is None else 0.1
     if hyperbolas.applies(structure):
         return hyperbolas.better_vees(data, best, within)
-    return [] if structure.mixed else crossed(structure, data, best, rng, within, _VEE_AIC)
+    return crossed(structure, data, best, rng, within, _VEE_AIC)
 
 
 def _persevered(data: WhitenedData, best: Minimum) -> Minimum:

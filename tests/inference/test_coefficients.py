@@ -61,7 +61,8 @@ def test_an_estimate_with_an_error_lies_in_an_interval_that_is_not_blank(formula
 
 
 @pytest.mark.parametrize(
-    ("formula", "seed"), [(U, 1), (U, 2), (MIXED, 0), (RAISED, 2), (LOGISTIC, 1)]
+    ("formula", "seed"),
+    [(each, seed) for each in (U, LOGISTIC) for seed in range(3)] + [(MIXED, 0), (RAISED, 2)],
 )
 def test_an_interval_excludes_zero_when_its_pvalue_is_small(formula, seed):
     fit = awkward_fit(formula, seed)

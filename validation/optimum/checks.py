@@ -14,8 +14,6 @@ RIGHT = 0.01
 _RIGHT_WITH_LINK = 0.05
 _RIGHT_WHEN_SKEWED = 0.1  # a few pairs are known to differ by more than RIGHT, as the table shows
 _SKEWED_SEEDS = range(40)
-# The search misses these optima. They count in the table, but do not fail the check.
-_KNOWN_MISSES = ("seed 6: y ~ 1 + real(x) + imag(u)",)
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,9 @@ class Result:
     @property
     def failures(self) -> list[str]:
         short = [key for key, gap in self.gaps.items() if not -np.inf < gap <= self.allowed]
-        return [
-            f"{key}: {self.gaps[key]:.3f} AIC short" for key in short if key not in _KNOWN_MISSES
-        ] + [f"{key}: did not converge, or its fitted values disagree" for key in self.unsound]
+        return [f"{key}: {self.gaps[key]:.3f} AIC short" for key in short] + [
+            f"{key}: did not converge, or its fitted values disagree" for key in self.unsound
+        ]
 
     def __str__(self) -> str:
         head = f"{len(self.gaps)} {self.title}: {len(self.failures)} failures"
@@ -77,8 +75,4 @@ def section(results: list[Result]) -> str:
         gaps = np.array(list(result.gaps.values()))
         cases = f"{len(gaps)} {result.title}"
         rows.append((cases, (gaps <= RIGHT).sum(), f"{gaps.max():.3f}", result.allowed))
-    table, misses = markdown(header, rows), ", ".join(f"`{key}`" for key in _KNOWN_MISSES)
-    exempt = (
-        f"\n\nKnown misses, counted above but exempt from `--check`: {misses}." if misses else ""
-    )
-    return f"### Intercepts, other families and skewed data\n\n{table}{exempt}"
+    return f"### Intercepts, other families and skewed data\n\n{markdown(header, rows)}"
