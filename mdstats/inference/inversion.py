@@ -38,6 +38,7 @@ class Side:
         self._nearest = 0.0 if np.isfinite(self.estimate) else self._width / (_ENDLESS * self.scale)
         self._inner, self._outer = (0.0, 0.0), (np.inf, np.inf)
         self._last = self._inner
+        self._rejected: list[float] = []
         self.limit: float | None = None if self._room > 0 else self.end
         self._trial = 0.0
 
@@ -60,8 +61,9 @@ class Side:
 
     @property
     def widest(self) -> float:
-        """The limit that is known not to be too near."""
-        return self.end if self._outer[0] == np.inf else self._value(self._outer[0])
+        """The nearest rejected value beyond all that were accepted."""
+        beyond = [distance for distance in self._rejected if distance > self._inner[0]]
+        return self._value(min(beyond)) if beyond else self.end
 
     def learn(self, statistic: float, critical: float, precision: float) -> None:
         """``statistic`` is the t value at the trial, or -inf where there is no such value."""
@@ -76,6 +78,7 @@ class Side:
             self._inner = self._last
         else:
             self._outer = self._last
+            self._rejected.append(here)
         rise = (statistic - earlier[1]) / ((here - earlier[0]) or np.inf)
         guess = here + (critical - statistic) / rise if 0 < rise < np.inf else np.inf
         (near, _), (far, _) = self._inner, self._outer

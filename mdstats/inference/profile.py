@@ -14,6 +14,7 @@ from mdstats.optimize import Paths, covariate_paths, near_params, paper_paths
 from mdstats.predictor.edges import UNIDENTIFIED
 
 _NEARLY_ZERO = 0.1  # of a slope's estimate
+_PATIENCE = 10  # refits along a limit creep, and one that stops early rejects its value wrongly
 EXACTLY, CLOSELY = 1e-4, 2e-2  # how near the critical value a limit's t value must be
 
 
@@ -60,6 +61,8 @@ class Profiles:
             self._paths = paper_paths(*known, quick)
         else:
             self._paths = covariate_paths(*known)
+        if not quick:
+            self._paths.spells *= _PATIENCE
 
     def statistic(self, critical: float) -> Callable[[Array, Array], Array]:
         def t_values(paths: Array, values: Array) -> Array:
@@ -81,11 +84,11 @@ class Profiles:
         # Negating an axis changes nothing, so a slope that all but reaches 0 can go on beyond it.
         sizes = np.sort(np.abs(limits), axis=1)
         estimates = np.abs(self.fit.solution.limiting_params[self.positions[::2]])
-        through = (
-            lone
-            & (sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1]))
-            & (sizes[:, 1] < np.inf)
-        )
+        reached = sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1])
+        if self.fit.solution.edges.status == "limit":
+            # A path along a limit is too slow to carry on far past 0.
+            reached |= (limits[:, 0] < 0) & (limits[:, 1] > 0)
+        through = lone & reached & (sizes[:, 1] < np.inf)
         limits[through] = np.outer(sizes[through, 1], [-1, 1])
         return limits
 

@@ -108,6 +108,7 @@ class Paths:
         self._objective, self._start, self._held = objective, start, held
         self._least, self._unit = least, unit
         self.precision = 1e-6  # AIC points
+        self.spells = _MOST_SPELLS
         self._points: dict[int, list[tuple[float, Array]]] = {}
 
     def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
@@ -115,7 +116,7 @@ class Paths:
         theta = np.array([self._nearest(*pair) for pair in zip(paths, values, strict=True)])
         losses, active = np.full(len(paths), np.inf), np.arange(len(paths))
         ceilings = self._least + cutoffs / self._unit
-        for _ in range(_MOST_SPELLS):
+        for _ in range(self.spells):
             objective = self._objective(paths[active], values[active], theta[active])
             data = objective.data
             point = aic_point(self._least, data)

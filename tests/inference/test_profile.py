@@ -64,5 +64,21 @@ def test_regular_parameters_of_a_limit_fit():
     assert intervals.loc["real1.Intercept", 1] == np.inf
     widths = (intervals[1] - intervals[0]) / (2 * 1.968 * fit.bse)
     assert widths["z"] == pytest.approx(1, rel=0.03)
-    assert widths["imag1.x1"] > 1  # a profile may leave the limit, and Wald's interval does not
-    assert intervals.loc["imag2.x2"].sum() == 0
+    x1, x2, z = data.x1.to_numpy(), data.x2.to_numpy(), (data.z - data.z.mean()).to_numpy()
+
+    def t_value(place, value):
+        """With the quadratic's lower terms free, which holds the limit as an ordinary point."""
+
+        def residuals(others):
+            a, b, angle, *lower, slope = np.insert(others, place, value)
+            squares = (a * x1) ** 2 + (b * x2) ** 2 + 2 * np.sin(angle) * a * b * x1 * x2
+            f = lower[0] + lower[1] * x1 + lower[2] * x2 - squares
+            return data.y.to_numpy() - np.sqrt(np.abs(f)) - slope * z
+
+        starts = [np.delete([-2.3, -0.02, angle, 300, 50, 12, 0.1], place) for angle in (-1.5, 1.5)]
+        cost = min(least_squares(residuals, start, ftol=1e-12).cost for start in starts)
+        return np.sqrt((2 * cost - fit.ssr) / fit.scale)
+
+    for place, name in enumerate(["imag1.x1", "imag2.x2"]):
+        values = [t_value(place, end) for end in intervals.loc[name]]
+        assert_allclose(values, stats.t.ppf(0.975, fit.df_resid), rtol=0.01, err_msg=name)
