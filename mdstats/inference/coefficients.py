@@ -17,6 +17,7 @@ from mdstats.inference import profile
 from mdstats.inference.terms import association_test, axis_test
 
 MOST_PROFILED = 24  # a curve with more parameters has a factor on an axis, and gets Wald's
+_NOT_REJECTED = 0.0501  # a rejected 0 inside an interval has p = 0.05, to rounding
 KEPT_ALPHAS = (0.01, 0.05, 0.1)
 
 
@@ -120,7 +121,7 @@ def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
         # Without an outer intercept, an axis's own carries the outcome's level whatever its slopes.
         floors[span.start + (axis.intercept and not fit.predictor.form.raised) : span.stop] = pvalue
         # A lone slope is its axis, unless the data bend in a way that the axis cannot follow.
-        unmoved = index in fit.solution.edges.vanished or pvalues[span.stop - 1] >= 0.05
+        unmoved = index in fit.solution.edges.vanished or pvalues[span.stop - 1] > _NOT_REJECTED
         if len(axis.columns) == 1 and fit.solution.rank == len(pvalues) and not unmoved:
             pvalues[span.stop - 1] = pvalue
         variables = {name for term in axis.terms for name in term.variables}

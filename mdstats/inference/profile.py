@@ -76,21 +76,24 @@ class Profiles:
         self._paths.precision = precision / 10
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
         limits = confidence_limits(sides, self.statistic(critical), critical, precision)
-        limits, specification = limits.reshape(-1, 2), self.fit.model.specification
-        pairs = zip(specification.axes, specification.spans, strict=False)
-        lone = np.isin(
-            self.positions[::2], [span.stop - 1 for axis, span in pairs if axis.n_columns == 1]
-        )
+        limits = limits.reshape(-1, 2)
         # Negating an axis changes nothing, so a slope that all but reaches 0 can go on beyond it.
         sizes = np.sort(np.abs(limits), axis=1)
         estimates = np.abs(self.fit.solution.limiting_params[self.positions[::2]])
-        reached = sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1])
-        if self.fit.solution.edges.status == "limit":
-            # A path along a limit is too slow to carry on far past 0.
-            reached |= (limits[:, 0] < 0) & (limits[:, 1] > 0)
-        through = lone & reached & (sizes[:, 1] < np.inf)
+        reached = (sizes[:, 0] < _NEARLY_ZERO * np.minimum(estimates, sizes[:, 1])) & (
+            sizes[:, 1] < np.inf
+        )
+        through = np.isin(self.positions[::2], self._lone_slopes) & (
+            reached | (limits[:, 0] <= 0) & (limits[:, 1] >= 0)
+        )
         limits[through] = np.outer(sizes[through, 1], [-1, 1])
         return limits
+
+    @property
+    def _lone_slopes(self) -> list[int]:
+        specification = self.fit.model.specification
+        pairs = zip(specification.axes, specification.spans, strict=False)
+        return [span.stop - 1 for axis, span in pairs if axis.n_columns == 1]
 
     def _side(self, position: int, direction: float) -> Side:
         fit, specification = self.fit, self.fit.model.specification
@@ -100,6 +103,9 @@ class Profiles:
             low, high = -1.0, 1.0
         elif any(position in group for group in specification.constant_positions.values()):
             low = 0.0
+        elif position in self._lone_slopes and estimate:
+            # A step across 0 would land in the estimate's mirror image.
+            low, high = (0.0, high) if estimate > 0 else (low, 0.0)
         step = fit.bse[position]
         if not step > 0:
             step = unit * min(np.sqrt(fit.scale / fit.model.totals.nobs) / fit.predictor.scale, 1.0)

@@ -133,31 +133,8 @@ def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.nd
 
 
 def _finished(data: WhitenedData, start: Minimum, best: float, rng: Generator) -> list[Minimum]:
-    structure = start.structure
-    if structure.mixed and structure.can_cross and _is_vee(data, start):
-        # Other rows lie in its gap, so it is made again from those.
-        return crossed(structure, data, replace(start, loss=np.inf), rng, 0.0) or [
-            carried_on(data, start)
-        ]
     end = carried_on(data, start, best=best)
-    return [end] if end.in_model else search_model(structure, data, [end], rng)
-
-
-def _is_vee(data: WhitenedData, start: Minimum) -> bool:
-    """Whether the real axis passes through 0 inside the data, with rows beyond the wall there."""
-    matrix = data.form.matrix(start.plain)
-    if (
-        start.lowest > CLEAR_OF_WALL
-        or data.n_rows > _MOST_CROSSED_ROWS
-        or start.structure.groups[0].constant
-    ):
-        return False
-    score = (
-        data.form.loading_matrix(start.plain[None])[0, 1]
-        @ data.columns[: data.form.loadings.shape[1]]
-    )
-    inside = matrix[1, 1] * score.min() < -matrix[0, 1] < matrix[1, 1] * score.max()
-    return bool(inside and data.lowest(start.coefs[None])[0] <= 0)
+    return [end] if end.in_model else search_model(start.structure, data, [end], rng)
 
 
 def _same_story(before: WhitenedData, after: WhitenedData) -> bool:

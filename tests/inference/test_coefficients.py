@@ -62,10 +62,16 @@ def test_an_estimate_with_an_error_lies_in_an_interval_that_is_not_blank(formula
 
 @pytest.mark.parametrize(
     ("formula", "seed"),
-    [(each, seed) for each in (U, LOGISTIC) for seed in range(3)] + [(MIXED, 0), (RAISED, 2)],
+    [(U, 0), (U, 1), (U, 2), (MIXED, 0), (RAISED, 2), (LOGISTIC, 0), (LOGISTIC, 1)],
 )
 def test_an_interval_excludes_zero_when_its_pvalue_is_small(formula, seed):
     fit = awkward_fit(formula, seed)
     estimated = fit.bse.notna()
     low, high = fit.conf_int()[estimated].to_numpy().T
     assert ((low > 0) | (high < 0)).tolist() == (fit.pvalues[estimated] < 0.05).tolist()
+
+
+def test_a_slope_that_a_line_lets_near_zero_has_a_symmetric_interval_and_its_axis_pvalue():
+    fit = awkward_fit(LOGISTIC, 2)
+    assert fit.conf_int().loc["real2.u"].sum() == 0
+    assert fit.pvalues["real2.u"] < 0.01

@@ -40,11 +40,6 @@ STAGES = {
         ("dead ~ real(1) + real(u) + u", 41, 1500, 0),
         1373.602,
     ),
-    "a V made again": (
-        (locate, "_is_vee", lambda *args: False),
-        ("y ~ 1 + real(u) + imag(z)", 8, 3000, 0),
-        8945.767,
-    ),
     "straight parabolas": (
         (multistart, "_among_parabolas", nothing),
         ("y ~ 1 + real(x) + real(u)", 31, 100, 0),
@@ -57,8 +52,8 @@ STAGES = {
     ),
     "a matched sample": (
         (stand_in, "matched", lambda sample, *args: sample),
-        ("y ~ real(x) + imag(z)", 17, 6000, 0),
-        20759.758,
+        ("y ~ 1 + real(x) + imag(z)", 4, 6000, "estimate"),
+        22643.941,
     ),
     "a second linearisation": (
         (locate, "_MOST_LINEARISATIONS", 1),
