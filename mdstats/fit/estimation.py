@@ -1,6 +1,7 @@
 """Fit a model: by the global search, or with one of statsmodels' local optimisers."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit, make_fit
 from mdstats.optimize import Solution, solution_at, solve
+from mdstats.progress import progress_bar
 
 # Tighter than statsmodels' defaults, which stop well short on this likelihood.
 _OPTIMISERS: dict[str, dict[str, float]] = {
@@ -25,6 +27,7 @@ _OPTIMISERS: dict[str, dict[str, float]] = {
     "lbfgs": {"pgtol": 1e-8, "factr": 10.0},
 }
 _CLOSE_AIC = 0.01
+_SLOW_PARAMETERS = 100  # a bar costs more than a narrower fit can spare
 
 
 @one_thread()
@@ -42,7 +45,9 @@ def estimate(
         )
     start = None if start_params is None else likelihood.read_params(model, start_params)
     model.check_outcome()
-    solution, found = solve(model.problem)
+    wide = len(model.names) > _SLOW_PARAMETERS
+    with progress_bar("Fitting", None, True) if wide else nullcontext():
+        solution, found = solve(model.problem)
     if method is not None:
         solution = _local(model, solution, start, method, options or {})
     elif (

@@ -15,6 +15,7 @@ from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.fit.fitted import Fit
 from mdstats.inference import profile
 from mdstats.inference.terms import association_test, axis_test
+from mdstats.progress import with_progress
 
 MOST_PROFILED = 24  # a curve with more parameters has a factor on an axis, and gets Wald's
 _NOT_REJECTED = 0.0501  # a rejected 0 inside an interval has p = 0.05, to rounding
@@ -72,7 +73,7 @@ class Coefficients:
 
     def without_data(self, fit: Fit) -> "Coefficients":
         """For ``fit``, which is this one without its rows."""
-        for alpha in KEPT_ALPHAS:
+        for alpha in with_progress(KEPT_ALPHAS, "Profiles"):
             self.intervals(alpha)
         return Coefficients(fit, self.pvalues(), dict(self.known_intervals))
 

@@ -12,8 +12,10 @@ from mdstats.fit.fitted import Fit
 from mdstats.inference.inversion import Side, confidence_limits
 from mdstats.optimize import Paths, covariate_paths, near_params, paper_paths
 from mdstats.predictor.edges import UNIDENTIFIED
+from mdstats.progress import with_progress
 
 _NEARLY_ZERO = 0.1  # of a slope's estimate
+_BATCH = 16  # parameters
 _PATIENCE = 10  # refits along a limit creep, and one that stops early rejects its value wrongly
 EXACTLY, CLOSELY = 1e-4, 2e-2  # how near the critical value a limit's t value must be
 
@@ -139,11 +141,11 @@ def profile_intervals(fit: Fit, alpha: float) -> Array:
     intervals = np.where(fit.regular, fit.solution.params, np.nan)[:, None].repeat(2, axis=1)
     positions = np.flatnonzero(has_profile(fit))
     on_curve = np.isin(positions, curve_positions(fit))
-    for part in (positions[on_curve], positions[~on_curve]):
-        for batch in np.array_split(part, len(part) // 16 + 1) if len(part) else ():
-            intervals[batch] = Profiles(fit, batch, own_ratios(fit, batch), False).limits(
-                critical, EXACTLY
-            )
+    parts = [part for part in (positions[on_curve], positions[~on_curve]) if len(part)]
+    batches = [batch for part in parts for batch in np.array_split(part, len(part) // _BATCH + 1)]
+    for batch in with_progress(batches, "Profiles"):
+        profiles = Profiles(fit, batch, own_ratios(fit, batch), False)
+        intervals[batch] = profiles.limits(critical, EXACTLY)
     return intervals
 
 
