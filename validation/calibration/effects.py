@@ -60,6 +60,9 @@ SCENARIOS = {
     "uneven noise": Scenario(_RAISED, lambda x: 120 + _bowl(x), "age", turn=42, noise="uneven"),
     "survey": Scenario(_RAISED, lambda x: 120 + _bowl(x), "age", n=1000, turn=42, noise="survey"),
     "logistic": Scenario(_U, lambda x: 0.08 * _bowl(x) - 2, "age", "binomial", 1000, 42),
+    "logistic V in BMI": Scenario(
+        _U, lambda x: 0.15 * abs(x - 26) - 1.8, "bmi", "binomial", 1000, 26
+    ),
     "overdispersed counts": Scenario(_U, lambda x: 0.04 * _vee(x), "age", "poisson", turn=45),
     "Cox": Scenario(_U, lambda x: 0.06 * _bowl(x), "age", "cox", turn=42),
     "flchain, resampled": Scenario(_U, rows=("survival", "flchain", "kappa", "creatinine")),
