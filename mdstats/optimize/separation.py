@@ -17,7 +17,6 @@ _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
 _LARGE_ERROR, _HUGE_ERROR = 100.0, 1e4  # standard errors of the predictor at some row
 _LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
 _NEAR_WALL = 0.1  # of the root's mean length
-_NO_EFFECT = 1e-10  # a squared change in the predictor, relative to the largest direction's
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
 
 
@@ -57,8 +56,6 @@ def runaway_directions(
     weight = 1.0 if family.weights is None or family.counts is not None else family.weights.mean()
     values, vectors = np.linalg.eigh(family.information(eta, columns) / weight)
     effects = vectors.T @ columns
-    if problem.basis.specification.free_level:
-        effects -= np.median(effects, axis=1, keepdims=True)
     # A search that stops early leaves more curvature, about as much as the loss that it left.
     left = precision(data) * family.deviance(eta) / weight
     peaks = np.square(effects).max(axis=1)
@@ -70,16 +67,13 @@ def runaway_directions(
         live = np.square(effects) @ (weights * (weights > _LIVE * weights.mean())) / weight
         flat |= (values < peaks * _LARGE_ERROR**-2) & (live < values / 2)
     flat[0] |= not converged and np.ptp(eta) > _LARGE_ERROR  # it ran until its arithmetic gave out
-    idle = peaks < _NO_EFFECT * peaks.max()  # only rounding made these look free
-    flat &= ~idle
-    if not (flat | idle).any():
+    if not flat.any():
         return nothing
     level = np.full_like(eta, np.median(eta))
     values, turn = np.linalg.eigh(family.information(level, effects[flat]))
     ignored = values < _IGNORED * np.trace(cross(effects[flat], family.working(level).weights))
     turned = vectors[:, flat] @ turn
-    others = np.concatenate([vectors[:, ~(flat | idle)], turned[:, ~ignored]], axis=1)
-    useless = np.concatenate([vectors[:, idle], turned[:, ignored]], axis=1)
+    others = np.concatenate([vectors[:, ~flat], turned[:, ~ignored]], axis=1)
     runaway = turned[:, ~ignored]
     sizes = np.sqrt(np.square(turn[:, ~ignored].T @ effects[flat]).mean(axis=1))
-    return free @ (runaway / sizes), free @ useless, others
+    return free @ (runaway / sizes), free @ turned[:, ignored], others

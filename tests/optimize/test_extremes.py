@@ -5,6 +5,7 @@ import pytest
 from statsmodels.tools.sm_exceptions import PerfectSeparationWarning
 
 import mdstats as md
+from validation.calibration import nested, populations
 from validation.optimum.skewed import sample
 from validation.sweep.cases import draw
 
@@ -51,3 +52,11 @@ def test_one_row_with_all_the_leverage_does_not_swamp_the_band():
     fits = model.fit(), model.fit(cov_type="HC3")
     default, named = (np.ptp(fit.curve("age", [100]).iloc[0, 2:4].to_numpy()) for fit in fits)
     assert named <= default <= 2 * named
+
+
+def test_a_v_with_its_vertex_on_a_row_keeps_all_its_parameters():
+    rng = np.random.default_rng(12)
+    *_, data = (nested.sample("poisson", "", rng) for _ in range(117))
+    fit = populations.model("poisson", "real(1) + real(x) + z", data).fit()
+    assert fit.status == "boundary"
+    assert fit.df_model == 4

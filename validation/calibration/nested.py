@@ -37,7 +37,7 @@ SCENARIOS = [
 ]
 
 
-def _sample(family: str, twist: str, rng: np.random.Generator) -> pd.DataFrame:
+def sample(family: str, twist: str, rng: np.random.Generator) -> pd.DataFrame:
     data = pd.DataFrame({name: populations.draw("bmi", _ROWS, rng) for name in "xuv"})
     data["z"], data["site"] = populations.draw("age", _ROWS, rng), np.arange(_ROWS) % _CLUSTERS
     data["stratum"], data["weight"] = data.site // 2, rng.lognormal(0, 0.7, _ROWS)
@@ -54,7 +54,7 @@ def _sample(family: str, twist: str, rng: np.random.Generator) -> pd.DataFrame:
 
 def pvalue(scenario: Scenario, rng: np.random.Generator) -> float:
     family, full, small, twist = scenario
-    data = _sample(family, twist, rng)
+    data = sample(family, twist, rng)
     weights = {"prob_weights": "weight"} if twist == "survey" else {}
     errors: dict[str, Any] = {
         "uneven noise, HC1": {"cov_type": "HC1"},
