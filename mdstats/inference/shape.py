@@ -136,8 +136,7 @@ def two_lines(exposure: Exposure, binned: BinnedCurve | str, alpha: float) -> Sh
     else:
         verdict, split, arms = judge_shape(TwoLines(binned), alpha)
         split = float(exposure.in_own_units(np.array(split)))
-        if np.isnan([arm.pvalue for arm in arms]).any():
-            obstacle = f"one side has too few rows, clusters or values of {exposure.name}"
+        obstacle = thin_side(arms, exposure.name)
     curve, model = exposure.curve, exposure.model
     first, last = mean_direction(model) * curve.mean_slope(np.array([curve.low, curve.high]))[0]
     return ShapeTest(
@@ -145,6 +144,12 @@ def two_lines(exposure: Exposure, binned: BinnedCurve | str, alpha: float) -> Sh
         *(_measure(model), covariance.describe(exposure.robust_errors), alpha),
         *(exposure.n_strays, obstacle),
     )
+
+
+def thin_side(arms: tuple[Arm, Arm], name: str) -> str:
+    """Why an arm has no test, or nothing if both have one."""
+    untested = np.isnan([arm.pvalue for arm in arms]).any()
+    return f"one side has too few rows, clusters or values of {name}" if untested else ""
 
 
 def _measure(model: BoundModel) -> str:

@@ -127,7 +127,8 @@ def _shape(
     split = float(exposures[0].in_own_units(np.array(split)))
     ends = tuple(np.mean([test.end_slopes for test in tests], axis=0).tolist())
     pooled = replace(first, verdict=verdict, split=split, left=left, right=right, end_slopes=ends)
-    return replace(pooled, errors=imputed.described(first.errors))
+    obstacle = shape.thin_side((left, right), first.variable)
+    return replace(pooled, errors=imputed.described(first.errors), obstacle=obstacle)
 
 
 @one_thread()

@@ -12,6 +12,8 @@ from scipy.special import expit, logit
 
 import mdstats as md
 from mdstats.pooling.rules import pooled_test
+from validation.sweep.calls import calls
+from validation.sweep.cases import draw
 
 HERE = Path(__file__).parent
 LUNG = [rows for _, rows in pd.read_csv(HERE / "imputed.csv").groupby(".imp")]
@@ -228,3 +230,10 @@ def test_other_refusals_say_what_to_do():
     for name, remedy in {"aic": "nonlinearity_test", "resid": r"fits\[0\].resid"}.items():
         with pytest.raises(AttributeError, match=remedy):
             getattr(found, name)
+
+
+def test_a_pooled_arm_with_no_slope_says_why():
+    case = draw(57)
+    assert case.table == "COUNT/rwm5yr"
+    point = calls(case.model().fit(), case)["pool, turning_point"]()
+    assert "too few rows, clusters or values of hospvis" in str(point)
