@@ -16,7 +16,7 @@ from mdstats.predictor.fitted import Predictor
 _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
 _LARGE_ERROR, _HUGE_ERROR = 100.0, 1e4  # standard errors of the predictor at some row
 _LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
-_NEAR_WALL = 0.1  # of the root's mean length
+_SHORTEST_ROOT = 0.1  # of the root's mean length
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
 
 
@@ -41,7 +41,7 @@ def runaway_directions(
     blocks = list(data.at_rows(predictor.coefs))
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
     # A row at the wall has an endless slope, which would pass for a runaway's.
-    shortest = _NEAR_WALL * np.mean([own.length.mean() for _, _, own, _ in blocks])
+    shortest = _SHORTEST_ROOT * np.mean([own.length.mean() for _, _, own, _ in blocks])
     slopes = [
         root.jacobian(
             data.form,
