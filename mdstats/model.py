@@ -1,36 +1,26 @@
 """The model class."""
 
-import warnings
-from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-import pandas as pd
 from patsy import EvalEnvironment
-from statsmodels.base.model import GenericLikelihoodModel
-from statsmodels.tools.sm_exceptions import ValueWarning
 
 from mdstats import storage
-from mdstats._typing import Array
 from mdstats.design import design_from_arrays, design_from_formula
 from mdstats.families.base import FamilyKind
 from mdstats.families.gaussian import GAUSSIAN
-from mdstats.families.kinds import statsmodels_family
-from mdstats.fit import likelihood
 from mdstats.fit.bound_model import BoundModel, bind, choose_weights
 from mdstats.fit.covariance import read_error_model
 from mdstats.fit.estimation import estimate
 from mdstats.fit.fitted import Fit
 from mdstats.fit.refusals import refuse_others, require_a_column, with_axes_checked
-from mdstats.inference.prediction import means_at
 from mdstats.inference.summary_statistics import SummaryStatistics
-from mdstats.optimize import Solution
+from mdstats.model_base import ModelBase
 from mdstats.results import MDVLMResults
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
 
 
-class MDVLM(GenericLikelihoodModel):
+class MDVLM(ModelBase):
     """A regression whose mean is the length of a vector with real and imaginary axes.
 
     Use `mdvlm`, `glm` or `phreg` to build one from a formula, or this class to build a
@@ -135,60 +125,6 @@ class MDVLM(GenericLikelihoodModel):
         model._adopt(bound)
         return model
 
-    def _adopt(self, model: BoundModel) -> None:
-        self._bound, self.formula = model, model.encoder.formula
-        self._solution: Solution | None = None
-        design = model.kept_design
-        # statsmodels' plots and outlier test label rows by the outcome's index.
-        endog = np.zeros(0) if design is None else pd.Series(design.endog, design.index, copy=False)
-        super().__init__(endog, hasconst=True)
-        del self.exog  # built when it is first asked for
-        self.data.xnames, self.data.ynames = list(model.names), model.layout.outcome
-
-    def initialize(self) -> None:
-        """Set the counts that statsmodels would take from the rank of ``exog``."""
-        self.nobs, self.nparams = self._bound.totals.nobs, len(self._bound.names)
-        self.k_constant = int(
-            bool(self._bound.layout.axes) or self._bound.layout.covariates.intercept
-        )
-        self.df_model = float(self.nparams - self.k_constant)
-        self.df_resid = self.nobs - self.nparams
-
-    @cached_property
-    def exog(self) -> Array:
-        """The design matrix, with a column for each of ``exog_names``. Only without axes."""
-        design = self._bound.design
-        if design.layout.axes:
-            raise AttributeError(
-                "a model with axes is not linear in any columns, so it has no exog: use "
-                "model.regressors in tests of uneven noise, fit.shape_test() or md.compare() in "
-                "place of RESET, and a DataFrame with the variables' names to predict"
-            )
-        ones = np.ones((int(design.layout.covariates.intercept), len(design.endog)))
-        return np.concatenate([ones, design.columns[-1]]).T
-
-    @property
-    def regressors(self) -> pd.DataFrame:
-        """One constant and each distinct column of the axes and covariates, on the fitted rows."""
-        design = self._bound.design
-        columns = {"Intercept": np.ones(len(design.endog))}
-        for block, values in zip(design.layout.blocks, design.columns, strict=True):
-            columns |= dict(zip(block.columns, values, strict=True))
-        return pd.DataFrame(columns, design.index)
-
-    @property
-    def weights(self) -> Array:
-        """The fitted rows' weights as given, of whichever kind; 1 if there are none."""
-        design = self._bound.design
-        return np.ones(len(design.endog)) if design.weights is None else design.weights.copy()
-
-    @property
-    def family(self) -> Any:
-        """The family and its link, as an object of statsmodels'. A Cox model has none."""
-        if self._bound.specification.free_level:
-            raise AttributeError("a Cox model leaves the law of its times open, so has no family")
-        return statsmodels_family(self._bound.family_kind)
-
     def fit(
         self,
         start_params: Any = None,
@@ -241,61 +177,6 @@ class MDVLM(GenericLikelihoodModel):
         self.k_constant, self._solution = results.k_constant, fit.solution
         return results
 
-    def _read(self, params: Any) -> Array:
-        values, fitted = likelihood.read_params(self._bound, params), self._solution
-        if fitted is not None and np.array_equal(values, fitted.limiting_params):
-            return fitted.params  # the limit itself cannot be evaluated
-        return values
-
-    def ssr(self, params: Any) -> float:
-        """The sum of squares, or deviance, of any parameters; infinite outside the model."""
-        return likelihood.deviance(self._bound, self._read(params))
-
-    def loglike(self, params: Any) -> float:
-        """The log-likelihood. Least squares takes the error variance as ``ssr / nobs``."""
-        return likelihood.loglike(self._bound, self._read(params))
-
-    def loglikeobs(self, params: Any) -> Array:
-        """Each row's part of the log-likelihood."""
-        return likelihood.loglike_rows(self._bound, self._read(params))
-
-    def score(self, params: Any) -> Array:
-        """The gradient of `loglike`."""
-        return _explained(likelihood.derivatives(self._bound, self._read(params))[0])
-
-    def score_obs(self, params: Any) -> Array:
-        """The gradient of `loglikeobs`, one row per observation."""
-        return _explained(likelihood.score_rows(self._bound, self._read(params)))
-
-    def hessian(self, params: Any) -> Array:
-        """The Hessian of `loglike`."""
-        return _explained(likelihood.derivatives(self._bound, self._read(params))[1])
-
-    def information(self, params: Any) -> Array:
-        """The observed information: minus the Hessian."""
-        return -self.hessian(params)
-
-    def predict(
-        self,
-        params: Any,
-        exog: Any = None,
-        *,
-        which: str = "mean",
-        offset: Any = None,
-        exposure: Any = None,
-    ) -> Array:
-        """As `MDVLMResults.predict`, under any parameters."""
-        predictor = self._bound.in_paper_terms.predictor(self._read(params))
-        return means_at(self._bound, predictor, exog, which, offset, exposure)[0]
-
-    def _unsupported(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            "MDVLM has no fixed parameters or Hessian factor; fix correlations with corr=, "
-            "and use hessian()"
-        )
-
-    expandparams = reduceparams = hessian_factor = _unsupported
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.model_to_bytes(self._bound), self._bound.encoder.trusted)
 
@@ -317,13 +198,6 @@ def bind_formula(
     frequency = weight_kind == "frequency"
     design = design_from_formula(formula, data, env, weights=given, frequency=frequency, **options)
     return bind(design, corr, kind, weight_kind)
-
-
-def _explained(derivatives: Array) -> Array:
-    if np.isnan(derivatives).any():
-        message = "f is 0 or less at some row, where the root has no derivative, so this has NaN"
-        warnings.warn(message, ValueWarning, stacklevel=3)
-    return derivatives
 
 
 def _unpickle(data: bytes, trust: bool = True) -> MDVLM:

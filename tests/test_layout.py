@@ -10,8 +10,8 @@ import mdstats
 PACKAGE = Path(mdstats.__file__).parent
 # Each stage may import only itself and those before it.
 STAGES = """_typing errors blocks progress least_squares datasets families design predictor optimize
-fit inference selection report plots storage results pooling model formula_api selection_api
-__init__ demo"""
+fit inference selection report plots storage results pooling model_base model formula_api
+selection_api __init__ demo"""
 
 
 def imported(path):

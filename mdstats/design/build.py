@@ -1,7 +1,7 @@
 """From a formula and data to a `Design`: choose the rows once, then evaluate every term on them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,13 @@ import pandas as pd
 from patsy import EvalEnvironment
 
 from mdstats._typing import Array
-from mdstats.design.cleaning import check_finite, read_labels
-from mdstats.design.column import Column, count_rows, listed
-from mdstats.design.encoder import Encoder, VariableInfo
+from mdstats.design.cleaning import read_labels
+from mdstats.design.column import Column, count_rows
+from mdstats.design.encoder import Encoder
+from mdstats.design.evaluation import bare_columns, clean, evaluate_outcome, fit_terms
 from mdstats.design.extras import ExtraNames, Extras, ExtrasReading
-from mdstats.design.factor import Factor, fit_factor, tied_to_rows
 from mdstats.design.formula import InterceptRule, parse
 from mdstats.design.layout import Columns, Layout
-from mdstats.design.program import Program
 from mdstats.design.reading import Reading, Source, only_in_c
 from mdstats.design.rows import (
     Rows,
@@ -26,37 +25,47 @@ from mdstats.design.rows import (
     read_weights,
     select,
 )
-from mdstats.design.size_limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
 from mdstats.design.table import as_table, protected
 from mdstats.errors import DataError
-
-_MOST_REPEATED = 10_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """A model's arrays on the fitted rows. ``variables`` may share memory with ``columns``."""
 
-    layout: Layout
+    encoder: Encoder
     endog: Array
     columns: Columns
-    weights: Array | None
-    index: pd.Index
-    positions: np.ndarray | None
-    n_input: int
-    n_excluded: int
-    n_missing: int
-    n_zero_weight: int
     variables: dict[str, Any]
-    encoder: Encoder
+    _source: Source
+    weights: Array | None
     extras: dict[str, Array]
     extra_names: ExtraNames
     strata_levels: tuple[Any, ...]
-    _source: Source
+    n_excluded: int
+    n_missing: int
+    n_zero_weight: int
+
+    @property
+    def layout(self) -> Layout:
+        return self.encoder.layout
+
+    @property
+    def index(self) -> pd.Index:
+        return self._source.rows.index
 
     @property
     def input_index(self) -> pd.Index:
         return self._source.rows.table.index
+
+    @property
+    def n_input(self) -> int:
+        return len(self.input_index)
+
+    @property
+    def positions(self) -> np.ndarray | None:
+        """Of the fitted rows among the input's, or None if all were fitted."""
+        return self._source.rows.positions
 
     def align(self, values: Any, what: str) -> np.ndarray:
         """A column name, or one value per input or fitted row, on the fitted rows.
@@ -147,7 +156,8 @@ def restore_design(
     positions: np.ndarray | None = None,
     extras: Mapping[str, Array] | None = None,
     extra_names: ExtraNames | None = None,
-    strata_levels: Iterable[Any] = (),
+    strata_levels: tuple[Any, ...] = (),
+    left_out: tuple[int, int, int] = (0, 0, 0),
 ) -> Design:
     """A design from the fitted rows alone, as a saved fit holds them.
 
@@ -163,24 +173,10 @@ def restore_design(
         (name, uses[name]): Column(info.kind, _codes_or_numbers(variables[name]), info.levels)
         for name, info in encoder.variables.items()
     }
-    return Design(
-        layout=encoder.layout,
-        endog=endog,
-        columns=encoder.encode(frame).columns,
-        weights=weights,
-        index=own,
-        positions=positions,
-        n_input=len(index),
-        n_excluded=0,
-        n_missing=0,
-        n_zero_weight=0,
-        variables=variables,
-        encoder=encoder,
-        extras=dict(extras or {}),
-        extra_names=dict(extra_names or {}),
-        strata_levels=tuple(strata_levels),
-        _source=Source(rows, encoder.constants(), cleaned, frequency),
-    )
+    source = Source(rows, encoder.constants(), cleaned, frequency)
+    beside = dict(extras or {}), extra_names or {}, strata_levels
+    columns = encoder.encode(frame).columns
+    return Design(encoder, endog, columns, variables, source, weights, *beside, *left_out)
 
 
 def _codes_or_numbers(values: Any) -> np.ndarray:
@@ -206,114 +202,30 @@ def _assemble(
     extras: Extras,
     left_out: tuple[int, int, int],
 ) -> Design:
-    formula, source, parent = reading.formula, reading.source, reading.parent
-    rows = source.rows.keep(keep)
-    cleaned = _clean(reading.columns, gaps, keep)
-    counts = _whole_counts(weights) if source.frequency else None
-    factors, values = _fit_factors(reading, cleaned, len(rows), counts)
-    used = {name: cleaned[name] for factor in factors.values() for name in factor.program.names}
-    infos = {name: VariableInfo(column.kind, column.levels) for name, column in used.items()}
-    computed = {name: each.beside(used) for name, each in reading.computed.items() if name in used}
-    encoder = Encoder(formula, factors, infos, computed, parent is None or parent.repairs_values)
-    columns = encoder.coding.fill(values, len(rows))
-    copies = _bare_columns(encoder, factors, columns)
-    beside = dict(extras.values)
+    rows, frequency = reading.source.rows.keep(keep), reading.source.frequency
+    cleaned = clean(reading.columns, gaps, keep)
+    encoder, columns = fit_terms(reading, cleaned, len(rows), weights if frequency else None)
+    copies, beside = bare_columns(encoder, columns), dict(extras.values)
     if endog is None:
-        outcome, *failures = (reading.programs[name] for name in formula.outcomes)
+        outcome, *failures = (reading.programs[name] for name in reading.formula.outcomes)
         if failures:
-            beside["failures"] = _evaluate_outcome(failures[0], cleaned, len(rows))
-        endog = _evaluate_outcome(outcome, cleaned, len(rows))
+            beside["failures"] = evaluate_outcome(failures[0], cleaned, len(rows))
+        endog = evaluate_outcome(outcome, cleaned, len(rows))
         if outcome.expression.is_bare:
-            copies[outcome.inputs[0].name] = endog
+            copies[outcome.names[0]] = endog
     owned = {name: _owning(column, copies.get(name)) for name, column in cleaned.items()}
+    variables = {name: owned[name].as_variable() for name in encoder.variables}
     uses = only_in_c(reading.programs.values())
+    if reading.parent is None:
+        rows = Rows(protected(rows.table), rows.positions)
     kept = {(name, uses[name]): column for name, column in owned.items()}
-    if parent is None:
-        rows = replace(rows, table=protected(rows.table))
-    n_excluded, n_missing, n_zero_weight = left_out
-    return Design(
-        layout=encoder.layout,
-        endog=endog,
-        columns=columns,
-        weights=weights,
-        index=rows.index,
-        positions=rows.positions,
-        n_input=len(rows.table.index),
-        n_excluded=n_excluded,
-        n_missing=n_missing,
-        n_zero_weight=n_zero_weight,
-        variables={name: owned[name].as_variable() for name in infos},
-        encoder=encoder,
-        extras=beside,
-        extra_names=extras.names,
-        strata_levels=extras.strata_levels,
-        _source=Source(rows, reading.used_names, kept, source.frequency),
-    )
-
-
-def _fit_factors(
-    reading: Reading, cleaned: Mapping[str, Column], rows: int, counts: np.ndarray | None
-) -> tuple[dict[str, Factor], dict[str, np.ndarray]]:
-    factors, values, spent = {}, {}, 0
-    on_axes = {name for axis in reading.formula.axes for term in axis.terms for name in term}
-    for name in reading.formula.predictors:  # those on axes come first
-        room = (MAX_AXIS_COLUMNS if name in on_axes else MAX_COLUMNS) - spent
-        factor, values[name] = fit_factor(reading.programs[name], cleaned, rows, counts, room)
-        factors[name] = tied_to_rows(factor, cleaned, values[name])
-        spent += factor.width - 1
-    return factors, values
-
-
-def _whole_counts(weights: Array | None) -> np.ndarray | None:
-    """Counts that are fractions, or too many to repeat, are rounded on a scale that is not."""
-    if weights is None:
-        return None
-    total = weights.sum()
-    if (weights % 1).any() or total > _MOST_REPEATED:
-        weights = np.ceil(weights * (min(100 * len(weights), _MOST_REPEATED) / total))
-    return weights.astype(np.intp)
-
-
-def _clean(
-    columns: Mapping[str, Column], gaps: Mapping[str, np.ndarray], keep: np.ndarray | None
-) -> dict[str, Column]:
-    cleaned = {name: column.take(keep).tidied() for name, column in columns.items()}
-    for name, column in cleaned.items():
-        if column.kind == "float" and (name in gaps or column.levels):
-            check_finite(column, f"column {name!r}")
-    return cleaned
-
-
-def _evaluate_outcome(program: Program, cleaned: Mapping[str, Column], rows: int) -> Array:
-    factor, values = fit_factor(program, cleaned, rows)
-    name = program.expression.name
-    if factor.levels is not None:
-        if factor.levels != (False, True):
-            raise DataError(
-                f"the outcome {name} must be numbers, not the levels {listed(factor.levels)}; "
-                "recode it"
-            )
-        return values.astype(np.float64)
-    if factor.width != 1:
-        raise DataError(f"the outcome {name} has {factor.width} columns; fit one at a time")
-    return values[0].copy()
-
-
-def _bare_columns(
-    encoder: Encoder, factors: Mapping[str, Factor], columns: Columns
-) -> dict[str, Array]:
-    """The column that already holds each numeric variable that is a term by itself."""
-    found = {}
-    for block, array in zip(encoder.layout.blocks, columns, strict=True):
-        for term in block.terms:
-            factor = factors.get(term.name)
-            if factor and factor.levels is None and factor.program.expression.is_bare:
-                found[term.variables[0]] = array[term.start]
-    return found
+    source = Source(rows, reading.used_names, kept, frequency)
+    about = extras.names, extras.strata_levels
+    return Design(encoder, endog, columns, variables, source, weights, beside, *about, *left_out)
 
 
 def _owning(column: Column, copy: Array | None) -> Column:
     """``column`` in memory that the caller cannot edit. Codes always are."""
     if column.levels is not None:
         return column
-    return replace(column, values=column.values.copy() if copy is None else copy)
+    return Column(column.kind, column.values.copy() if copy is None else copy, None, column.held)

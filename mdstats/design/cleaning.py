@@ -206,7 +206,7 @@ def _parse_levels(column: Column) -> tuple[np.ndarray, list[Any]]:
     levels = column.levels or ()
     numbers = np.full(len(levels) + 1, np.nan)
     others = []
-    for code in np.flatnonzero(np.bincount(column.values + 1)[1:]):
+    for code in np.flatnonzero(column.counts):
         number = as_number(levels[code])
         if number is None:
             others.append(levels[code])
@@ -227,6 +227,5 @@ def _is_mostly_numbers(column: Column, others: list[Any]) -> bool:
     """Whether most rows, or most distinct values, are numbers or were meant to be."""
     words = {value for value in others if not _NUMBER_LIKE.fullmatch(str(value))}
     is_word = np.array([level in words for level in column.levels or ()])
-    counts = np.bincount(column.values + 1, minlength=len(is_word) + 1)[1:]
-    has_few_words = 2 * len(words) < np.count_nonzero(counts)
-    return bool(has_few_words or 2 * counts[is_word].sum() < counts.sum())
+    has_few_words = 2 * len(words) < np.count_nonzero(column.counts)
+    return bool(has_few_words or 2 * column.counts[is_word].sum() < column.counts.sum())

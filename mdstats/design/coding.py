@@ -1,6 +1,6 @@
 """Turn the factors' values into named columns. patsy chooses the contrasts, names and order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -48,8 +48,9 @@ class Coding:
 
 def code_formula(formula: ParsedFormula, factors: Mapping[str, Factor]) -> Coding:
     """Choose the columns of every block."""
-    fewest = [_fewest_columns(axis.terms, factors) for axis in formula.axes]
-    _check_size(formula, factors, sum(fewest), _fewest_columns(formula.terms, factors))
+    if not _are_plain(factors.values()):
+        fewest = [_fewest_columns(axis.terms, factors) for axis in formula.axes]
+        _check_size(formula, factors, sum(fewest), _fewest_columns(formula.terms, factors))
     coded = []
     counts = {"real": 0, "imag": 0}
     for axis in formula.axes:
@@ -65,6 +66,11 @@ def code_formula(formula: ParsedFormula, factors: Mapping[str, Factor]) -> Codin
     _check_size(formula, factors, sum(len(axis.columns) for axis in axes), len(outer[0].columns))
     products = tuple(products for _, products in (*coded, outer))
     return Coding(Layout(formula.outcome, axes, outer[0]), products)
+
+
+def _are_plain(factors: Iterable[Factor]) -> bool:
+    """Whether each is one column of numbers, so that each term is too."""
+    return all(factor.levels is None and factor.width == 1 for factor in factors)
 
 
 def _fewest_columns(terms: Terms, factors: Mapping[str, Factor]) -> int:
@@ -106,8 +112,7 @@ def _code_block(
     factors: Mapping[str, Factor],
     centred: bool = False,
 ) -> tuple[Block, tuple[Product, ...]]:
-    used = [factors[factor] for term in terms for factor in term]
-    if all(factor.levels is None and factor.width == 1 for factor in used):
+    if _are_plain(factors[factor] for term in terms for factor in term):
         columns = tuple(":".join(term) for term in terms)
         spans = [(term, start, start + 1) for start, term in enumerate(terms)]
         products = [Product(a, b, tuple((f, None) for f in term)) for term, a, b in spans]
@@ -120,7 +125,7 @@ def _code_block(
 
 
 def _variables(term: tuple[str, ...], factors: Mapping[str, Factor]) -> tuple[str, ...]:
-    return tuple({ref.name: None for name in term for ref in factors[name].program.inputs})
+    return tuple(dict.fromkeys(each for name in term for each in factors[name].program.names))
 
 
 class _Outline:

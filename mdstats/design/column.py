@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -40,11 +42,15 @@ class Column:
     def missing(self) -> np.ndarray:
         return np.isnan(self.values) if self.levels is None else self.values < 0
 
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The rows at each level."""
+        present = self.values if self.is_whole() else self.values[self.values >= 0]
+        return np.bincount(present, minlength=len(self.levels or ()))
+
     def used_levels(self) -> list[Any]:
         """The levels that occur, in order."""
-        levels = self.levels or ()
-        counts = np.bincount(self.values if self.is_whole() else self.values[self.values >= 0])
-        return [levels[code] for code in np.flatnonzero(counts)]
+        return list(compress(self.levels or (), self.counts.tolist()))
 
     def tidied(self) -> "Column":
         """With the levels that patsy would choose, less the unused ones."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate
-from typing import Literal, get_args
+from itertools import accumulate, chain
+from typing import Literal
 
 from patsy import Origin, PatsyError
 from patsy.desc import IntermediateExpr
@@ -61,10 +61,14 @@ class ParsedFormula:
         return tuple(":".join(term) for term in self.terms)
 
     @cached_property
+    def on_axes(self) -> tuple[str, ...]:
+        """The names of the factors inside axes."""
+        return tuple(name for axis in self.axes for term in axis.terms for name in term)
+
+    @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The names of the factors on the right-hand side, axes first."""
-        blocks = [*(axis.terms for axis in self.axes), self.terms]
-        return tuple(dict.fromkeys(name for terms in blocks for term in terms for name in term))
+        return tuple(dict.fromkeys(chain(self.on_axes, *self.terms)))
 
 
 def parse(
@@ -74,8 +78,6 @@ def parse(
 
     With ``paired_outcome`` the outcome may be ``successes + failures``.
     """
-    if intercept not in get_args(InterceptRule):
-        raise ValueError(f"intercept must be one of {get_args(InterceptRule)}, not {intercept!r}")
     if not isinstance(formula, str):
         raise FormulaError(
             f'the formula must be text such as "y ~ real(x)", not a {type(formula).__name__}'

@@ -30,6 +30,7 @@ class Program:
     ) -> None:
         self.expression, self.constants, self.trusted = expression, constants, trusted
         self.inputs = [ref for ref in expression.references if ref.slot not in constants]
+        self.names = list(dict.fromkeys(ref.name for ref in self.inputs))  # of the variables
         self.held = {name: each for name, each in (held or {}).items() if name in self.names}
         if not trusted:
             guarded.check(expression, constants)
@@ -40,11 +41,6 @@ class Program:
             self._patsy = EvalFactor(expression.code)
             environment = EvalEnvironment([constants])
             self._passes = self._patsy.memorize_passes_needed(self._state, environment)
-
-    @property
-    def names(self) -> list[str]:
-        """The variables that the code reads."""
-        return list(dict.fromkeys(reference.name for reference in self.inputs))
 
     @property
     def transforms(self) -> list[Any]:

@@ -112,9 +112,8 @@ class Reading:
             return Column("float", read_numbers(raw, f"the outcome {name!r}"))
         spelled = {v for p in users if not p.expression.is_bare for v in p.spelled()}
         column = (read_levels if in_c else read_values)(raw, f"column {name!r}", spelled)
-        on_axes = (factor for axis in self.formula.axes for term in axis.terms for factor in term)
         if bare and column.kind in ("category", "ordered"):
-            check_not_numbers(column, name, on_axis=not bare.isdisjoint(on_axes))
+            check_not_numbers(column, name, on_axis=not bare.isdisjoint(self.formula.on_axes))
         is_factor = any(r.name == name and r.role == "factor" for p in users for r in p.inputs)
         if column.kind != "text" or is_factor or (numbers := text_as_numbers(column)) is None:
             return column

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mdstats.blocks import row_blocks
 from mdstats.design.column import Column
 from mdstats.errors import DataError
 
@@ -21,10 +22,11 @@ _MISSING_CODE = re.compile(r"\s*(\.[a-zA-Z_]?|nan|NaN|<NA>|NaT)?\s*")
 
 def without_sas_zeros(values: np.ndarray) -> np.ndarray:
     low, high = _SAS_ZERO
-    found = values < high
-    if found.any():
-        found &= values > low
-    return np.where(found, 0.0, values) if found.any() else values
+    # In blocks, so that the second comparison finds its values in the cache.
+    parts = (values[block] for block in row_blocks(len(values), 1))
+    if any(np.count_nonzero(part > low) > np.count_nonzero(part >= high) for part in parts):
+        return np.where((values > low) & (values < high), 0.0, values)
+    return values
 
 
 def without_stata_codes(raw: Any) -> np.ndarray | None:

@@ -61,9 +61,10 @@ def protected(table: Table) -> Table:
     data, rows = table.data, len(table.index)
     is_small = rows * len(table.names) <= _MOST_COPIED_CELLS
     if isinstance(data, pd.DataFrame):
-        data = data.copy(deep=is_small)  # even a shallow copy keeps its rows in place
+        # Even a shallow copy keeps its rows in place.
+        data = data.copy(deep=is_small and not _COPIES_ON_WRITE)
         if is_small or _COPIES_ON_WRITE:
-            return replace(table, data=data, index=data.index)
+            return as_table(data, ())
         columns = dict(data.items())
     elif _is_polars(data, "DataFrame"):
         return replace(table, data=data.clone())

@@ -54,13 +54,19 @@ def read_model(record: Record, trust: bool) -> BoundModel:
     specification = replace(specification, signs_by_mean=record["signs_by_mean"])
     names = {role: _read("", name, {}) for role, name in record["role_columns"].items()}
     design = family = None
-    if record["rows"] is not None:
-        design = replace(
-            _read_rows(encoder, record["rows"], weight_kind == "frequency", trust),
-            n_excluded=totals.n_excluded,
-            n_missing=totals.n_missing,
-            n_zero_weight=totals.n_zero_weight,
+    if (rows := record["rows"]) is not None:
+        design = restore_design(
+            encoder,
+            rows["outcome"],
+            _read_variables(encoder, rows),
+            rows["weights"],
+            weight_kind == "frequency",
+            _read_labels(rows, trust),
+            positions=rows["positions"],
+            extras=rows["by_role"],
             extra_names=names,
+            strata_levels=serial.load(rows["strata_labels"], trust),
+            left_out=(totals.n_excluded, totals.n_missing, totals.n_zero_weight),
         )
         family = family_of(design, kind, weight_kind)
     return BoundModel(encoder, specification, kind, weight_kind, totals, design, family, names)
@@ -82,29 +88,21 @@ def _rows_record(design: Design) -> Record:
     }
 
 
-def _read_rows(encoder: Encoder, record: Record, frequency: bool, trust: bool) -> Design:
-    outcome, fitted, positions = record["outcome"], record["fitted"], record["positions"]
-    index = read_index(record["labels"], len(outcome if positions is None else fitted), trust)
-    per_row = [*record["variables"], *record["by_role"].values(), record["weights"], positions]
-    if any(values is not None and values.shape != outcome.shape for values in per_row):
+def _read_labels(rows: Record, trust: bool) -> pd.Index:
+    size = len(rows["outcome" if rows["positions"] is None else "fitted"])
+    return read_index(rows["labels"], size, trust)
+
+
+def _read_variables(encoder: Encoder, rows: Record) -> dict[str, Any]:
+    per_row = [*rows["variables"], *rows["by_role"].values(), rows["weights"], rows["positions"]]
+    if any(values is not None and values.shape != rows["outcome"].shape for values in per_row):
         raise ValueError("the rows differ in number")
-    variables = {
+    return {
         name: values
         if info.levels is None
         else pd.Categorical.from_codes(values, list(info.levels))
-        for (name, info), values in zip(encoder.variables.items(), record["variables"], strict=True)
+        for (name, info), values in zip(encoder.variables.items(), rows["variables"], strict=True)
     }
-    return restore_design(
-        encoder,
-        outcome,
-        variables,
-        record["weights"],
-        frequency,
-        index,
-        positions=positions,
-        extras=record["by_role"],
-        strata_levels=serial.load(record["strata_labels"], trust),
-    )
 
 
 def fit_record(coefficients: Coefficients, statistics: SummaryStatistics | None) -> Record:
