@@ -4,7 +4,7 @@ from mdstats import datasets
 from mdstats.errors import DataError, FormulaError, PredictionWarning
 from mdstats.formula_api import glm, mdvlm, ols, phreg
 from mdstats.model import MDVLM, load
-from mdstats.plots import plot_fits
+from mdstats.plots.overlay import plot_fits
 from mdstats.pooling import PooledResults, pool
 from mdstats.results import MDVLMResults
 from mdstats.selection.compare import compare

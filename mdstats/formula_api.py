@@ -7,6 +7,7 @@ from patsy import EvalEnvironment
 from mdstats.design import parse
 from mdstats.errors import FormulaError
 from mdstats.families import cox_kind, read_kind
+from mdstats.fit.refusals import with_axes_checked
 from mdstats.model import MDVLM, bind_formula
 
 mdvlm = MDVLM.from_formula
@@ -32,7 +33,7 @@ def glm(
     data: Any,
     subset: Any = None,
     *,
-    family: Any = "gaussian",
+    family: Any = None,
     offset: Any = None,
     exposure: Any = None,
     corr: Any = "estimate",
@@ -52,9 +53,10 @@ def glm(
     formula : str
         Such as ``"dead ~ real(1) + real(bmi) + age"``. A binomial outcome is 0 or 1, boolean,
         ``successes + failures``, or a proportion with the trials as ``weights``.
-    family : str or statsmodels family
+    family : str or statsmodels family, optional
         "binomial", "probit", "cloglog", "poisson", "negativebinomial", "gamma", "inversegaussian"
         or "gaussian", or a family and link, as in ``sm.families.Gamma(sm.families.links.Log())``.
+        The default is "gaussian", which a 0/1 outcome with axes has to name.
     offset, exposure : str or array_like, optional
         Added to the predictor: as it is, or as its log.
     weights, var_weights : str or array_like, optional
@@ -62,7 +64,7 @@ def glm(
     """
     if weights is not None and var_weights is not None:
         raise ValueError("weights and var_weights are two names for one thing; give one")
-    kind = read_kind(family)
+    kind = read_kind("gaussian" if family is None else family)
     model = bind_formula(
         formula,
         data,
@@ -73,10 +75,10 @@ def glm(
         subset=subset,
         missing=missing,
         intercept="usual",
-        extras=_given(offset=offset, exposure=exposure),
+        extras={"offset": offset, "exposure": exposure},
         paired_outcome=kind.name == "binomial",
     )
-    return MDVLM._from_bound(model)
+    return MDVLM._from_bound(with_axes_checked(model) if family is None else model)
 
 
 def phreg(
@@ -129,7 +131,7 @@ def phreg(
         subset=subset,
         missing=missing,
         intercept="absorbed",
-        extras=_given(status=status, entry=entry, strata=strata, offset=offset),
+        extras={"status": status, "entry": entry, "strata": strata, "offset": offset},
     )
     return MDVLM._from_bound(model)
 
@@ -137,7 +139,3 @@ def phreg(
 # statsmodels' MI and MICE build each model by calling ``from_formula`` on what they are given.
 for _builder in (ols, glm, phreg):
     vars(_builder)["from_formula"] = _builder
-
-
-def _given(**by_role: Any) -> dict[str, Any]:
-    return {role: value for role, value in by_role.items() if value is not None}

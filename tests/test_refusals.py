@@ -30,3 +30,18 @@ def test_another_familys_argument_names_its_function(builder, name, value, funct
     with pytest.raises(TypeError) as caught:
         builder("y ~ x1", DATA, **{name: value})
     assert f"use md.{function}('y ~ x1', data, {name}='{value}')" in str(caught.value)
+
+
+def test_a_binary_outcome_with_axes_must_name_its_family():
+    with pytest.raises(md.DataError, match='family="binomial"'):
+        md.glm("b ~ real(1) + real(x1)", DATA)
+    assert md.glm("b ~ real(1) + real(x1)", DATA, family="gaussian").fit().converged
+    with pytest.raises(ValueError, match="two names for one thing"):
+        md.glm("y ~ x1", DATA, weights="w", var_weights="w")
+
+
+def test_a_cox_model_asks_for_its_status():
+    with pytest.raises(TypeError, match="status=1 if none is censored"):
+        md.phreg("y ~ x1", DATA)
+    with pytest.raises(md.FormulaError, match='status="b"'):
+        md.phreg("Surv(y, b) ~ x1", DATA)

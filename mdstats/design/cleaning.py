@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from mdstats.design.column import Column, ValueKind, listed
 from mdstats.design.expression import quote
-from mdstats.design.repairs import Kept, repaired_levels, without_sas_zeros, without_stata_codes
+from mdstats.design.repairs import Spelled, repaired_levels, without_sas_zeros, without_stata_codes
 from mdstats.design.table import Raw
 from mdstats.errors import DataError
 
@@ -94,9 +94,9 @@ def read_labels(raw: Raw, what: str) -> np.ndarray:
     return labels
 
 
-def read_numbers(raw: Raw, what: str, kept: Kept = ()) -> np.ndarray:
+def read_numbers(raw: Raw, what: str, spelled: Spelled = ()) -> np.ndarray:
     """Values that have to be numbers, as float64. Booleans are 0 and 1."""
-    column = read_values(raw, what, kept)
+    column = read_values(raw, what, spelled)
     if column.levels is None:
         return column.values
     numbers, others = _parse_levels(column)
@@ -105,16 +105,16 @@ def read_numbers(raw: Raw, what: str, kept: Kept = ()) -> np.ndarray:
             f"{what} must be numbers but holds {listed(others, 3)}; "
             "recode such values as numbers or NaN"
         )
-    return (numbers if kept is None else without_sas_zeros(numbers)).take(column.values)
+    return (numbers if spelled is None else without_sas_zeros(numbers)).take(column.values)
 
 
-def read_values(raw: Raw, what: str, kept: Kept = ()) -> Column:
+def read_values(raw: Raw, what: str, spelled: Spelled = ()) -> Column:
     """Numbers if the values are of a numeric type, and otherwise levels."""
     found = _type_of(raw)
     _check_type(found, what)
     kind = _NUMBER_KINDS.get(found)
     if kind is None:
-        column = read_levels(raw, what, kept)
+        column = read_levels(raw, what, spelled)
         if column.kind == "text":
             _check_type(_type_of_levels(column.levels or ()), what)
         if column.kind in ("float", "integer"):  # a dtype that hides it, such as Arrow's decimals
@@ -129,17 +129,17 @@ def read_values(raw: Raw, what: str, kept: Kept = ()) -> Column:
         return Column(kind, values, held="int64")
     if found == "f" and getattr(raw.dtype, "itemsize", 8) == 4:
         return Column(kind, values, held="float32")
-    return Column(kind, values if kept is None else without_sas_zeros(values))
+    return Column(kind, values if spelled is None else without_sas_zeros(values))
 
 
-def read_levels(raw: Raw, what: str, kept: Kept = ()) -> Column:
+def read_levels(raw: Raw, what: str, spelled: Spelled = ()) -> Column:
     """Any values as levels, found in one pass. Blank text is missing."""
     if isinstance(raw.dtype, pd.ArrowDtype) and raw.dtype.type is pd.CategoricalDtype.type:
         raw = _from_dictionary(raw.__arrow_array__())
     if isinstance(raw, pd.Categorical):
         codes, levels = raw.codes.astype(np.intp), raw.categories.tolist()
         column = Column("ordered" if raw.ordered else "category", codes, tuple(levels))
-        column = repaired_levels(column, what, kept)
+        column = repaired_levels(column, what, spelled)
         return replace(column, held=column.levels)
     if isinstance(raw, np.ndarray) and raw.dtype == bool:
         return Column("boolean", raw.astype(np.intp), (False, True))
@@ -148,7 +148,7 @@ def read_levels(raw: Raw, what: str, kept: Kept = ()) -> Column:
     if level_type == "boolean":
         return Column("boolean", np.array([*levels, -1], dtype=np.intp)[codes], (False, True))
     column = Column(_NUMBER_KINDS.get(level_type, "text"), codes, tuple(levels))
-    return repaired_levels(column, what, kept)
+    return repaired_levels(column, what, spelled)
 
 
 def _from_dictionary(array: Any) -> Raw:

@@ -138,6 +138,8 @@ class _Outline:
     def name(self) -> str:
         return self._factor.program.expression.name
 
+    __repr__ = name  # in patsy's messages
+
     def memorize_passes_needed(self, state: Any, environment: Any) -> int:
         return 0
 

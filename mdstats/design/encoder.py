@@ -20,7 +20,6 @@ from mdstats.design.program import Program
 from mdstats.design.rows import complete_rows, find_gaps
 from mdstats.design.scope import advice
 from mdstats.design.table import Table, as_table
-from mdstats.design.upgrade import upgrade_state
 from mdstats.errors import DataError
 
 
@@ -118,7 +117,7 @@ class Encoder:
             "repairs_values": self.repairs_values,
             "takes_arrays": self.takes_arrays,
             "variables": [
-                {"name": name, "kind": v.kind, "levels": state.dump(v.levels, f"a level of {name}")}
+                {"name": name, "kind": v.kind, "levels": state.dump_levels(v.levels, name)}
                 for name, v in self.variables.items()
             ],
             "computed": [state.computed_state(each) for each in self.computed.values()],
@@ -128,7 +127,6 @@ class Encoder:
     @classmethod
     def from_state(cls, saved: Mapping[str, Any], trust: bool = False) -> "Encoder":
         """Rebuild an encoder. Only with ``trust`` may it import and run whatever it names."""
-        saved = saved if "format" in saved else upgrade_state(saved)
         formula = parse(saved["formula"], saved["intercept"], paired_outcome=True)
         variables = {
             entry["name"]: VariableInfo(entry["kind"], serial.load(entry["levels"], trust))

@@ -1,7 +1,7 @@
 """Per-row values that a model takes beside its formula: status, entry, strata, offset, exposure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -19,9 +19,9 @@ ExtraNames = dict[str, str | tuple[str, ...] | None]
 class Extras:
     """Values on the fitted rows by role, the columns they came from, and the strata's labels."""
 
-    values: dict[str, Array] = field(default_factory=dict)
-    names: ExtraNames = field(default_factory=dict)
-    strata_levels: tuple[Any, ...] = ()
+    values: dict[str, Array]
+    names: ExtraNames
+    strata_levels: tuple[Any, ...]
 
 
 class ExtrasReading:
@@ -44,7 +44,7 @@ class ExtrasReading:
     def _read(self, rows: Rows, role: str, value: Any) -> str:
         is_name = isinstance(value, str)
         label, what = (f"{value} ({role})", f"{role} {value!r}") if is_name else (f"({role})", role)
-        if role in ("offset", "exposure", "status", "entry") and isinstance(value, Real):
+        if role != "strata" and isinstance(value, Real):
             value = np.full(len(rows), float(value))
         raw = rows.align(value, role)
         if role == "strata":

@@ -12,7 +12,7 @@ from mdstats.design.column import Column
 from mdstats.errors import DataError
 
 # Values to leave as they are because the formula spells them out, or None to leave all.
-Kept = Collection[Any] | None
+Spelled = Collection[Any] | None
 
 # pandas reads 0 in a SAS transport file as 2**-260. A trip through text may round that.
 _SAS_ZERO = (5.3976e-79, 5.39761e-79)
@@ -36,18 +36,18 @@ def without_stata_codes(raw: Any) -> np.ndarray | None:
     return np.where(found, np.nan, values) if found.any() else None
 
 
-def repaired_levels(column: Column, what: str, kept: Kept) -> Column:
+def repaired_levels(column: Column, what: str, spelled: Spelled) -> Column:
     """With one spelling for each level, and codes for missing values as missing."""
     levels = column.levels or ()
     if column.kind == "integer":
         return column
-    if kept is None:
+    if spelled is None:
         spellings = list(levels)
         is_missing = [isinstance(level, (str, bytes)) and not level.strip() for level in levels]
     else:
-        decodes = not any(isinstance(value, bytes) for value in kept)
-        spellings = [v if v in kept else _spelling(v, what, decodes) for v in levels]
-        is_missing = [v not in kept and _means_missing(v) for v in spellings]
+        decodes = not any(isinstance(value, bytes) for value in spelled)
+        spellings = [v if v in spelled else _spelling(v, what, decodes) for v in levels]
+        is_missing = [v not in spelled and _means_missing(v) for v in spellings]
     if not any(is_missing) and all(a is b for a, b in zip(levels, spellings, strict=True)):
         return column
     codes = {level: code for code, level in enumerate(dict.fromkeys(spellings))}

@@ -17,19 +17,23 @@ FORMAT = 2
 State = Mapping[str, Any]
 
 
-def dump(value: Any, what: str) -> Any:
+def _dump(value: Any, what: str) -> Any:
     try:
         return serial.dump(value)
     except serial.UnsavableError as error:
         raise FormulaError(f"cannot save {what}: {error}") from None
 
 
+def dump_levels(levels: Any, name: str) -> Any:
+    return _dump(levels, f"a level of {name}")
+
+
 def factor_state(factor: Factor) -> dict[str, Any]:
     name = factor.program.expression.name
     return _program_state(factor.program) | {
         "width": factor.width,
-        "levels": dump(factor.levels, f"a level of {name}"),
-        "contrast": dump(factor.contrast, f"the contrast of {name}"),
+        "levels": dump_levels(factor.levels, name),
+        "contrast": _dump(factor.contrast, f"the contrast of {name}"),
         "rows_checksum": factor.only_on,
     }
 
@@ -68,12 +72,12 @@ def _program_state(program: Program) -> dict[str, Any]:
         "code": code,
         # Keyed by the place of the name among all the names in the code.
         "constants": [
-            [place, dump(program.constants[ref.slot], f"{ref.name!r} in {code}")]
+            [place, _dump(program.constants[ref.slot], f"{ref.name!r} in {code}")]
             for place, ref in enumerate(program.expression.references)
             if ref.slot in program.constants
         ],
-        "transforms": [dump(each, f"the transform in {code}") for each in program.transforms],
-        "input_types": {name: dump(v, f"a level of {name}") for name, v in program.held.items()},
+        "transforms": [_dump(each, f"the transform in {code}") for each in program.transforms],
+        "input_types": {name: dump_levels(v, name) for name, v in program.held.items()},
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdstats._typing import Array
+from mdstats._typing import Array, At
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit
@@ -83,7 +83,7 @@ def _bulk(values: Array) -> tuple[float, float]:
     return float(near.min()), float(near.max())
 
 
-def held(model: BoundModel, at: Mapping[str, Any] | None, *drawn: str | None) -> dict[str, Any]:
+def held(model: BoundModel, at: At, *drawn: str | None) -> dict[str, Any]:
     """``at``, checked against the variables that the plot itself varies."""
     values = read_at(model, at)
     names = [*values, *(name for name in drawn if name is not None)]
@@ -95,7 +95,7 @@ def held(model: BoundModel, at: Mapping[str, Any] | None, *drawn: str | None) ->
 
 def groups(model: BoundModel, by: str | None, at: dict[str, Any]) -> list[Group]:
     if by is None:
-        return [Group("fit", at, np.arange(len(model.design.endog)))]
+        return [Group("", at, np.arange(len(model.design.endog)))]
     found = subgroups(model, by)
     if len(found) > _MOST_GROUPS:
         raise ValueError(

@@ -1,12 +1,10 @@
 """The axes to draw on, and the colours to draw with."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from mdstats._typing import Axes, Figure
 
 # Okabe and Ito's colours for colour-blind readers, less the yellow that vanishes on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -20,7 +18,7 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
 
 
-def panels(ax: Any, count: int = 1) -> list["Axes"]:
+def panels(ax: Any, count: int = 1) -> list[Axes]:
     """The caller's axes, or those of a new figure."""
     if ax is None:
         return _new_panels(count)
@@ -30,7 +28,7 @@ def panels(ax: Any, count: int = 1) -> list["Axes"]:
     return given
 
 
-def _new_panels(count: int) -> list["Axes"]:
+def _new_panels(count: int) -> list[Axes]:
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -45,6 +43,6 @@ def _new_panels(count: int) -> list["Axes"]:
     return made
 
 
-def figure_of(ax: Any) -> "Figure":
+def figure_of(ax: Any) -> Figure:
     """The whole figure, even for axes in a subfigure."""
     return ax.figure.figure

@@ -1,11 +1,8 @@
 """The fitted mean over two variables."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
-from mdstats._typing import Array
+from mdstats._typing import Array, At, Axes, Figure
 from mdstats.fit.fitted import Fit
 from mdstats.inference.curve_table import measure
 from mdstats.inference.reference import AverageRow, numeric_values
@@ -14,15 +11,11 @@ from mdstats.plots.canvas import figure_of, panels
 from mdstats.plots.rows import dot, draw_points, subset, subset_note, swatch
 from mdstats.plots.text import Key, add_legend, label_axes, literal, unquoted, wrapped
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _GRID = 201
 _MOST_POINTS = 1200  # more would hide the surface
 
 
-def contour(fit: Fit, x: str, y: str, at: Mapping[str, Any] | None, ax: "Axes | None") -> "Figure":
+def contour(fit: Fit, x: str, y: str, at: At, ax: Axes | None) -> Figure:
     observed = numeric_values(fit.model, x), numeric_values(fit.model, y)
     held = adjusted.held(fit.model, at, x, y)
     across, up = np.meshgrid(_grid(x, observed[0]), _grid(y, observed[1]))
@@ -58,7 +51,7 @@ def _grid(name: str, values: Array) -> Array:
     return np.linspace(values.min(), values.max(), _GRID)
 
 
-def _draw_surface(ax: "Axes", across: Array, up: Array, means: Array, label: str) -> None:
+def _draw_surface(ax: Axes, across: Array, up: Array, means: Array, label: str) -> None:
     if np.isnan(means).all():
         return
     filled = ax.contourf(across, up, means, levels=12, cmap="viridis", zorder=0.5)
@@ -66,13 +59,13 @@ def _draw_surface(ax: "Axes", across: Array, up: Array, means: Array, label: str
     ax.figure.colorbar(filled, ax=ax).set_label(wrapped(unquoted(label)), **literal(label))
 
 
-def _shade(ax: "Axes", across: Array, up: Array, blank: Array, colour: str) -> None:
+def _shade(ax: Axes, across: Array, up: Array, blank: Array, colour: str) -> None:
     # Contours stop at the last grid point with a mean, so the shading reaches right up to it.
     shading = ax.contourf(across, up, blank * 1.0, [1e-6, 2], colors=[colour], zorder=0.4)
     shading.set_label("_blank")
 
 
-def _draw_data(ax: "Axes", x: Array, y: Array, weights: Array | None) -> Key:
+def _draw_data(ax: Axes, x: Array, y: Array, weights: Array | None) -> Key:
     rows = subset(_MOST_POINTS, x, y)
     sizes = None if weights is None else weights[rows]
     style = {"edgecolors": "black", "linewidths": 0.4, "alpha": 0.8, "clip_on": False}

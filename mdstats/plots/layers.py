@@ -1,17 +1,15 @@
 """The layers of a plot of one variable, and its frame. None of them needs a fit."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mdstats._typing import Array
+from mdstats._typing import Array, Axes
 from mdstats.plots.adjusted import Sweep
 from mdstats.plots.canvas import GREY, line_style
 from mdstats.plots.rows import MOST_POINTS, dot, draw_rows, subset, subset_note, swatch
 from mdstats.plots.text import Key
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from mdstats.report.findings import Turn
 
 _LEVEL_WIDTH = 0.7
 _MOST_SEGMENTS, _MOST_RUG, _BARS = 2000, 300, 40
@@ -26,9 +24,7 @@ def offset(along: Sweep, index: Any, count: int) -> Any:
     return 0.0 if along.levels is None else _LEVEL_WIDTH * ((index + 0.5) / count - 0.5)
 
 
-def draw_means(
-    ax: "Axes", along: Sweep, places: Array, means: Array, index: int, count: int
-) -> Any:
+def draw_means(ax: Axes, along: Sweep, places: Array, means: Array, index: int, count: int) -> Any:
     style = line_style(index)
     if along.levels is not None:
         style |= {"linestyle": "", "marker": "osD^v"[index % 5]}
@@ -37,7 +33,7 @@ def draw_means(
 
 
 def draw_interval(
-    ax: "Axes", along: Sweep, places: Array, limits: Array, index: int, count: int
+    ax: Axes, along: Sweep, places: Array, limits: Array, index: int, count: int
 ) -> Any:
     """Draw a band, or bars at levels."""
     colour, places = line_style(index)["color"], places + offset(along, index, count)
@@ -48,7 +44,18 @@ def draw_interval(
     return ax.fill_between(places, *limits, color=colour, **style)
 
 
-def draw_bins(ax: "Axes", bins: list[Array], along: Sweep) -> Any:
+def draw_turn(ax: Axes, along: Sweep, turn: Turn, height: float, colour: str) -> Any:
+    ends = np.array([turn.lower, turn.upper])
+    visible = np.clip(ends, along.grid[0], along.grid[-1])
+    style: dict[str, Any] = {"color": colour, "linewidth": 1.2, "zorder": 4}
+    ax.plot(visible, [height] * 2, label="_turn interval", **style)
+    for end, cut, arrow in zip(visible, visible != ends, "<>", strict=True):
+        ax.plot(end, height, marker=arrow if cut else "|", **style)
+    style["mfc"] = colour if turn.supported and np.isnan(turn.preferred) else "white"
+    return ax.plot(turn.estimate, height, "D-", markersize=6, label="_turn", **style)[0]
+
+
+def draw_bins(ax: Axes, bins: list[Array], along: Sweep) -> Any:
     """Each group's places, estimates and limits."""
     for index, (places, estimates, low, high) in enumerate(bins):
         colour = "#404040" if len(bins) == 1 else line_style(index)["color"]
@@ -61,7 +68,7 @@ def draw_bins(ax: "Axes", bins: list[Array], along: Sweep) -> Any:
     return dot("#404040", mfc="white")
 
 
-def draw_distribution(ax: "Axes", along: Sweep) -> Key:
+def draw_distribution(ax: Axes, along: Sweep) -> Key:
     """Along the bottom, in heights that do not depend on the vertical scale."""
     framed, (low, high) = along.framed, along.grid[[0, -1]]
     values, beyond = along.places[framed], np.count_nonzero(~framed)
@@ -82,7 +89,7 @@ def draw_distribution(ax: "Axes", along: Sweep) -> Key:
 
 
 def draw_partial_residuals(
-    ax: "Axes", along: Sweep, members: Array, heights: Array, residuals: Array, joined: bool
+    ax: Axes, along: Sweep, members: Array, heights: Array, residuals: Array, joined: bool
 ) -> list[Key]:
     """``members`` has each row's group."""
     count, places = members.max() + 1, along.places
@@ -106,7 +113,7 @@ def draw_partial_residuals(
     return keys
 
 
-def set_frame(ax: "Axes", along: Sweep, shown: Array, limits: Array, strip: bool) -> None:
+def set_frame(ax: Axes, along: Sweep, shown: Array, limits: Array, strip: bool) -> None:
     """Fit the frame to the values ``shown``, and to a band's ``limits`` unless they run away."""
     scale = ax.yaxis.get_transform()
     with np.errstate(all="ignore"):
@@ -132,7 +139,7 @@ def set_frame(ax: "Axes", along: Sweep, shown: Array, limits: Array, strip: bool
     ax.set_ylim(bottom, top)
 
 
-def ratio_ticks(ax: "Axes") -> None:
+def ratio_ticks(ax: Axes) -> None:
     """Plain, round numbers on a log axis, with 1 among them and none crowded."""
     low, high = np.log10(ax.get_ylim())
     ticks = [1.0]

@@ -1,20 +1,19 @@
 """Several fits on one set of axes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mdstats._typing import At, Axes, Figure
 from mdstats.errors import DataError
 from mdstats.fit.fitted import Fit
 from mdstats.inference.comparable import check_comparable, entry
 from mdstats.plots import adjusted
-from mdstats.plots.curves import Picture, table_along, with_data
+from mdstats.plots.curves import table_along, with_data
+from mdstats.plots.picture import Picture
 from mdstats.report.gathering import round_percentiles
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from mdstats.report.subject import single
 
 _ALPHA = 0.05  # of the binned estimates
 
@@ -24,12 +23,12 @@ def plot_fits(
     var: str,
     *,
     ref: Any = None,
-    at: Mapping[str, Any] | None = None,
+    at: At = None,
     points: bool = False,
     bins: int | None = None,
     xlim: tuple[float, float] | None = None,
-    ax: "Axes | None" = None,
-) -> "Figure":
+    ax: Axes | None = None,
+) -> Figure:
     """Draw several fits' curves in one variable over the data, with each AIC in the legend.
 
     Parameters
@@ -62,7 +61,7 @@ def plot_fits(
         if along.levels is None and adjusted.sweep(fit.model, var).levels is not None:
             raise DataError(f"{var!r} is a factor in a later fit only; put that fit first")
         groups += adjusted.groups(model, None, held)
-        tables[name] = table_along(fit, along, groups[-1], ref, _ALPHA)
+        tables[name] = table_along(single(fit), along, groups[-1], ref, _ALPHA)
     moved = adjusted.is_adjusted(model, var, groups[:1])
     outcome = adjusted.outcome_label(model, tables[label].attrs["measure"], moved, at or {})
     labels = [_with_aic(*pair) for pair in named.items()]
@@ -91,7 +90,7 @@ def _read_fits(fits: Mapping[str, Any]) -> dict[str, Fit]:
     return named
 
 
-def _settings(fits: list[Fit], var: str, at: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+def _settings(fits: list[Fit], var: str, at: At) -> list[dict[str, Any]]:
     """Each fit's part of ``at``. A name that no fit has is left in, to be refused."""
     if not isinstance(at, Mapping):
         return [adjusted.held(fit.model, at, var) for fit in fits]

@@ -1,11 +1,12 @@
 """Profiles: how the fit worsens as a parameter, or the correlation, is moved from its best."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mdstats._typing import Axes, Figure
 from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit
 from mdstats.inference.correlation import profile_corr
@@ -16,14 +17,10 @@ from mdstats.predictor.edges import ESTIMATED
 from mdstats.progress import with_progress
 from mdstats.report.formats import percent, shown
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _WIDEST_TERM = 8  # columns: the levels of a wider covariate are drawn only when named
 
 
-def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> "Figure":
+def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> Figure:
     critical = critical_value(alpha, fit.df_tests)
     names = _profiled(fit) if name is None else [name]
     tables = [profile_curve(fit, each, alpha) for each in with_progress(names, "Profiles")]
@@ -43,7 +40,7 @@ def _profiled(fit: Fit) -> list[str]:
     return [name for name in names if name not in folded] or names[:_WIDEST_TERM]
 
 
-def _draw_profile(ax: "Axes", table: pd.DataFrame, critical: float, alpha: float) -> None:
+def _draw_profile(ax: Axes, table: pd.DataFrame, critical: float, alpha: float) -> None:
     values, statistics = table.to_numpy().T
     ax.plot(values, np.abs(statistics), linewidth=2, label="_profile", **line_style(0))
     cutoff = ax.axhline(critical, linewidth=1, label="_cut-off", **line_style(1))
@@ -54,7 +51,7 @@ def _draw_profile(ax: "Axes", table: pd.DataFrame, critical: float, alpha: float
     add_legend(ax, [(cutoff, f"{percent(alpha)} cut-off")])
 
 
-def correlation(fit: Fit, values: Sequence[float] | None, ax: "Axes | None") -> "Figure":
+def correlation(fit: Fit, values: Sequence[float] | None, ax: Axes | None) -> Figure:
     specification = fit.model.specification
     # Three axes or more cannot all share a strongly negative correlation.
     if values is None and len(specification.estimated_pairs) == 1:
@@ -74,7 +71,7 @@ def _estimates(fit: Fit) -> np.ndarray:
     return fit.solution.params[fit.model.specification.spans[-2]]
 
 
-def _mark_estimate(ax: "Axes", fit: Fit) -> list[Key]:
+def _mark_estimate(ax: Axes, fit: Fit) -> list[Key]:
     estimates = _estimates(fit)
     misfit = fit.solution.deviance / (fit.model.totals.nobs if fit.model.least_squares else 1)
     if len(estimates) > 1:

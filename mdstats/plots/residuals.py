@@ -1,11 +1,11 @@
 """Residual diagnostics."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from mdstats._typing import Array
+from mdstats._typing import Array, Axes, Figure
 from mdstats.families.cox import Cox
 from mdstats.fit.fitted import Fit
 from mdstats.inference.influence import Influence, influence, weighted_residuals
@@ -15,10 +15,6 @@ from mdstats.plots.canvas import COLOURS, figure_of, panels
 from mdstats.plots.rows import dot, draw_points, draw_rows, subset_note
 from mdstats.plots.text import Key, add_legend, label_axes
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _GUIDE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "--", "zorder": 1.5}
 _MOST_QUANTILES, _TAIL = 2000, 250
 _MOST_BINS, _ROWS_PER_BIN = 15, 20
@@ -26,7 +22,7 @@ _NAMED = 3  # most influential rows
 _STUDENTISED = "studentised residual"
 
 
-def diagnostics(fit: Fit, ax: Any) -> "Figure":
+def diagnostics(fit: Fit, ax: Any) -> Figure:
     model = fit.model
     axes = panels(ax, 1 if ax is not None and np.size(ax) == 1 else 4)
     third = _deviance if model.family.separable else _schoenfeld
@@ -42,7 +38,7 @@ def diagnostics(fit: Fit, ax: Any) -> "Figure":
     return figure_of(axes[0])
 
 
-def _against_fitted(ax: "Axes", fit: Fit) -> None:
+def _against_fitted(ax: Axes, fit: Fit) -> None:
     # An exact fit's residuals are rounding error, whose pattern means nothing.
     residuals = weighted_residuals(fit) * (not fit.exact)
     scaled = fit.model.weight_kind == "precision"
@@ -61,11 +57,11 @@ def _fitted(fit: Fit) -> Array:
     return fit.eta if fit.model.specification.free_level else fit.fitted
 
 
-def _binned_fitted(ax: "Axes", fit: Fit) -> None:
+def _binned_fitted(ax: Axes, fit: Fit) -> None:
     _draw_binned_residuals(ax, fit, _fitted(fit), _fitted_label(fit))
 
 
-def _binned_variable(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _binned_variable(ax: Axes, fit: Fit, found: Influence) -> None:
     """Against the first variable that can curve, with the axes' own first."""
     terms = (term for block in fit.model.layout.blocks for term in block.terms)
     for name in (name for term in terms for name in term.variables):
@@ -75,7 +71,7 @@ def _binned_variable(ax: "Axes", fit: Fit, found: Influence) -> None:
     return _draw_binned_residuals(ax, fit, np.arange(1.0, len(fit.eta) + 1), "row")
 
 
-def _draw_binned_residuals(ax: "Axes", fit: Fit, x: Array, name: str) -> None:
+def _draw_binned_residuals(ax: Axes, fit: Fit, x: Array, name: str) -> None:
     """Single residuals of an event or a small count fall in bands, and show nothing."""
     family = fit.model.family
     label_axes(ax, name, f"mean {'Pearson' if family.separable else 'martingale'} residual")
@@ -83,7 +79,7 @@ def _draw_binned_residuals(ax: "Axes", fit: Fit, x: Array, name: str) -> None:
     _draw_binned(ax, x, residuals, _shares(fit), family.counts)
 
 
-def _draw_binned(ax: "Axes", x: Array, y: Array, weights: Array | None, counts: Any) -> None:
+def _draw_binned(ax: Axes, x: Array, y: Array, weights: Array | None, counts: Any) -> None:
     across, up, errors = _binned_means(x, y, weights, counts)
     ax.axhline(0, **_GUIDE)
     ax.vlines(across, up - 2 * errors, up + 2 * errors, COLOURS[0], linewidth=1, label="_limits")
@@ -91,14 +87,14 @@ def _draw_binned(ax: "Axes", x: Array, y: Array, weights: Array | None, counts: 
     add_legend(ax, [(dots, "bins, with two standard errors")])
 
 
-def _deviance(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _deviance(ax: Axes, fit: Fit, found: Influence) -> None:
     label_axes(ax, _fitted_label(fit), "deviance residual")
     ax.axhline(0, **_GUIDE)
     residuals = fit.model.family.residuals(fit.eta, "deviance")
     add_legend(ax, draw_rows(ax, _fitted(fit), residuals, _shares(fit)))
 
 
-def _schoenfeld(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _schoenfeld(ax: Axes, fit: Fit, found: Influence) -> None:
     family = fit.model.family
     assert isinstance(family, Cox)
     events, residuals = schoenfeld_residuals(family, fit.eta)
@@ -119,13 +115,13 @@ def _studentised(fit: Fit, found: Influence) -> tuple[Array, Array, Array | None
     return rows, found.resid_studentized_internal[rows], None if shares is None else shares[rows]
 
 
-def _spread(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _spread(ax: Axes, fit: Fit, found: Influence) -> None:
     rows, values, shares = _studentised(fit, found)
     label_axes(ax, _fitted_label(fit), f"√|{_STUDENTISED}|")
     add_legend(ax, _draw_with_trend(ax, fit.fitted[rows], np.sqrt(np.abs(values)), shares))
 
 
-def _leverage(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _leverage(ax: Axes, fit: Fit, found: Influence) -> None:
     rows, values, shares = _studentised(fit, found)
     label_axes(ax, "leverage", _STUDENTISED)
     ax.axhline(0, **_GUIDE)
@@ -147,7 +143,7 @@ def _binned_means(x: Array, y: Array, weights: Array | None, counts: Any = None)
     return np.array([across, up, np.sqrt(np.bincount(bins, squares))])[:, totals > 0]
 
 
-def _draw_with_trend(ax: "Axes", x: Array, y: Array, weights: Array | None) -> list[Key]:
+def _draw_with_trend(ax: Axes, x: Array, y: Array, weights: Array | None) -> list[Key]:
     keys = draw_rows(ax, x, y, weights)
     if len(x) < 3 * _ROWS_PER_BIN:
         return keys
@@ -156,7 +152,7 @@ def _draw_with_trend(ax: "Axes", x: Array, y: Array, weights: Array | None) -> l
     return [(line, "binned mean"), *keys]
 
 
-def _quantiles(ax: "Axes", fit: Fit, found: Influence) -> None:
+def _quantiles(ax: Axes, fit: Fit, found: Influence) -> None:
     _, values, weights = _studentised(fit, found)
     label_axes(ax, "normal quantile", _STUDENTISED)
     if weights is None:
@@ -181,7 +177,7 @@ def _spread_ranks(count: int) -> Array:
     return np.unique(np.r_[:_TAIL, between.astype(int), count - _TAIL : count])
 
 
-def _mark_influential(ax: "Axes", found: Influence, rows: Array) -> list[Key]:
+def _mark_influential(ax: Axes, found: Influence, rows: Array) -> list[Key]:
     distances = found.cooks_distance[0]
     count = min(_NAMED, len(rows))
     largest = rows[np.argpartition(distances[rows], -count)[-count:]]

@@ -1,15 +1,12 @@
 """The data in a plot: points while they can be told apart, and their density beyond that."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mdstats._typing import Array
+from mdstats._typing import Array, Axes
 from mdstats.plots.canvas import GREY
 from mdstats.plots.text import Key
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_POINTS = 5000
 _CELLS = 110  # along each side of a density
@@ -17,7 +14,7 @@ _EXTREMES = 25  # rows kept at each end of each variable in a subset
 
 
 def draw_rows(
-    ax: "Axes", x: Array, y: Array, weights: Array | None, colours: Any = GREY
+    ax: Axes, x: Array, y: Array, weights: Array | None, colours: Any = GREY
 ) -> list[Key]:
     """Draw every row. Gives the legend entry that explains sizes or shades, if one is needed."""
     if len(x) > MOST_POINTS:
@@ -29,7 +26,7 @@ def draw_rows(
 
 
 def draw_points(
-    ax: "Axes", x: Array, y: Array, weights: Array | None, colours: Any = GREY, **style: Any
+    ax: Axes, x: Array, y: Array, weights: Array | None, colours: Any = GREY, **style: Any
 ) -> None:
     crowding = np.sqrt(max(len(x), 100) / 100)
     area = np.full(len(x), max(22 / np.sqrt(crowding), 6))
@@ -67,7 +64,7 @@ def dot(colour: str = GREY, **style: Any) -> Any:
     return Line2D([], [], color=colour, linestyle="", **style)
 
 
-def _draw_density(ax: "Axes", x: Array, y: Array, weights: Array | None) -> None:
+def _draw_density(ax: Axes, x: Array, y: Array, weights: Array | None) -> None:
     from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
     (across, x_edges), (up, y_edges) = _cells(x), _cells(y)

@@ -4,16 +4,12 @@ import re
 import textwrap
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mdstats._typing import Array
+from mdstats._typing import Array, Axes
 from mdstats.report.formats import shown
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.legend import Legend
 
 Key = tuple[Any, str]  # a legend's artist, and what it stands for
 
@@ -66,12 +62,12 @@ def wrapped(text: str, width: int = 50) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
 
 
-def label_axes(ax: "Axes", x: str, y: str) -> None:
+def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(wrapped(unquoted(x)), **literal(x))
     ax.set_ylabel(wrapped(unquoted(y)), **literal(y))
 
 
-def label_levels(ax: "Axes", levels: list[Any]) -> None:
+def label_levels(ax: Axes, levels: list[Any]) -> None:
     names = [wrapped(shown(level)) for level in levels]
     crowded = len(names) * max(map(len, names)) > 56
     slant: dict[str, Any] = (
@@ -81,7 +77,7 @@ def label_levels(ax: "Axes", levels: list[Any]) -> None:
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 
-def add_legend(ax: "Axes", keys: list[Key], skyline: Array | None = None) -> None:
+def add_legend(ax: Axes, keys: list[Key], skyline: Array | None = None) -> None:
     """Put a legend at the top, raising the frame as little as keeps it clear of the data.
 
     ``skyline`` has the places and heights to stay above; by default the data fill their bounds.
@@ -117,7 +113,7 @@ def add_legend(ax: "Axes", keys: list[Key], skyline: Array | None = None) -> Non
         )
 
 
-def _legend(ax: "Axes", keys: list[Key], columns: int, side: Any) -> "Legend":
+def _legend(ax: Axes, keys: list[Key], columns: int, side: Any) -> Any:
     # The labels are set afterwards, as matplotlib may drop one that starts with an underscore.
     legend = ax.legend(
         [artist for artist, _ in keys],

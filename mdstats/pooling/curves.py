@@ -1,13 +1,12 @@
 """The pooled curve: the mean of the fits' curves, on the scale where each is nearly normal."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mdstats._typing import Array
+from mdstats._typing import Array, At
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value
 from mdstats.inference import curve_table as tables
@@ -19,7 +18,7 @@ from mdstats.pooling.rules import rubin, uneven_limits
 
 
 class PooledCurve(Curve):
-    def __init__(self, imputed: Imputations, name: str, at: Mapping[str, Any] | None) -> None:
+    def __init__(self, imputed: Imputations, name: str, at: At) -> None:
         super().__init__(imputed.for_effects[0], name, at)
         self.each = [Curve(fit, name, at) for fit in imputed.for_effects]
         self.under_root = False  # a mean of roots is no root

@@ -1,8 +1,7 @@
 """The report and the plot of one variable, from pooled parts."""
 
 import math
-from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -10,15 +9,14 @@ import numpy as np
 
 from mdstats.blocks import one_thread
 from mdstats.errors import DataError
-from mdstats.inference.reference import check_curves_differ
 from mdstats.inference.terms import association_test
-from mdstats.plots import adjusted
-from mdstats.plots.curves import Picture, with_data
 from mdstats.pooling import turns
-from mdstats.pooling.curves import curve_table
+from mdstats.pooling.curves import PooledCurve, curve_table
 from mdstats.pooling.imputations import Imputations
 from mdstats.report import gathering
 from mdstats.report.findings import Report
+from mdstats.report.formats import shown
+from mdstats.report.subject import Subject
 
 
 @one_thread()
@@ -37,7 +35,7 @@ def report(
     notes += gathering.turn_notes(points, by)
     if table.iloc[:, -4].isna().any():
         notes.append("The curve is undefined where some fit has f < 0, or cannot determine it.")
-    if settings := ", ".join(f"{name} = {value}" for name, value in (at or {}).items()):
+    if settings := ", ".join(f"{name} = {shown(value)}" for name, value in (at or {}).items()):
         notes.append(f"The turn and the table are at {settings}; the P values are for all rows.")
     if others := [name for name in model.encoder.variables if name not in (var, by)]:
         notes.append(f"Adjusted for {', '.join(others)}.")
@@ -59,42 +57,7 @@ def report(
     return Report(var, outcome, nobs, events, pvalues, found, table, alpha, notes, by, gaps)
 
 
-@one_thread()
-def picture(
-    imputed: Imputations,
-    var: str,
-    ref: Any,
-    by: str | None,
-    at: Any,
-    bins: int | None,
-    xlim: Any,
-    alpha: float,
-) -> Picture:
-    model, first = imputed.model, imputed.fits[0]
-    along, held = adjusted.sweep(model, var, xlim), adjusted.held(model, at, var, by)
-    if by is not None and by not in model.encoder.variables:
-        check_curves_differ(model, var, by)
-    groups, points, tables = adjusted.groups(model, by, held), {}, {}
-    if along.levels is None:
-        with suppress(DataError):  # groups with one curve have one turn
-            points = turns.turning_points_by(imputed, var, by, held, alpha).points if by else {}
-        points = points or {None: turns.turning_point(imputed, var, held, alpha, None)}
-    found = [gathering.turn_of(point, group) for group, point in points.items() if point.inside]
-    if xlim is None and along.levels is None:
-        ends = [*along.grid[[0, -1]], *(turn.estimate for turn in found if turn.supported)]
-        along = replace(along, grid=np.linspace(min(ends), max(ends), len(along.grid)))
-    for group in groups:
-        values, own = along.values, along.places[group.rows]
-        if along.levels is None:
-            values = np.union1d(values, [t.estimate for t in found] + [ref] * isinstance(ref, Real))
-            values = values.clip(own.min(), own.max()) if by else values
-            values = np.unique(values.clip(*along.grid[[0, -1]]))
-        table = curve_table(imputed, var, values, ref, group.at, None, alpha)
-        tables[by and group.at[by]] = table
-    moved = adjusted.is_adjusted(model, var, groups)
-    outcome = adjusted.outcome_label(model, table.attrs["measure"], moved, held)
-    rows = replace(adjusted.sweep(first.model, var), grid=along.grid)
-    labels = [group.label if by else "pooled fit" for group in groups]
-    shown = Picture(rows, tables, labels, outcome, alpha, found, data_note=", first imputation")
-    groups = [replace(group, rows=imputed.split(group.rows)[0]) for group in groups]
-    return with_data(shown, first, groups, bins, False, alpha)
+def subject(imputed: Imputations) -> Subject:
+    parts = partial(PooledCurve, imputed), partial(curve_table, imputed)
+    turn, words = partial(turns.turning_point, imputed), ("pooled fit", ", first imputation")
+    return Subject(imputed.model, imputed.fits[0], *parts, turn, *words)

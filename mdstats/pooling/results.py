@@ -2,41 +2,37 @@
 
 from __future__ import annotations
 
-import html
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mdstats._typing import At, Axes, Figure
 from mdstats.errors import DataError
 from mdstats.fit.covariance import critical_value, describe
-from mdstats.inference import terms
 from mdstats.inference.curve_table import warn_blank
 from mdstats.inference.effects import Contrast
+from mdstats.inference.group_turns import rows_by_group
 from mdstats.inference.nonlinearity import NonlinearityTest
 from mdstats.inference.profile import curve_positions
-from mdstats.inference.reference import check_curves_differ
+from mdstats.inference.reference import check_curves_differ, read_at
+from mdstats.plots.curves import picture
 from mdstats.pooling import curves, display, rules, turns
 from mdstats.pooling.imputations import Imputations
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
-from mdstats.report import escape, formats
-from mdstats.report.findings import Report
+from mdstats.report import formats
+from mdstats.report.coefficient_tables import interval_headers, ratio_frame, ratio_table
+from mdstats.report.findings import AssociationTest, Report
 from mdstats.results import MDVLMResults
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-At = Mapping[str, Any] | None
 _TESTED = (1e-60, 1 - 1e-9)  # p-values that have a finite critical value above 0
 _INSTEAD = {
     "aic bic llf deviance compare wald f_": "nonlinearity_test() or association_test()",
     "predict get_pred get_margeff equation fitted": "curve() or contrast()",
-    "shape_test": "turning_point(var).shape",
     "save": "pickle",
 }
 
@@ -55,24 +51,17 @@ def pool(fits: Iterable[MDVLMResults]) -> PooledResults:
     return PooledResults(given)
 
 
-@dataclass(frozen=True)
-class PooledSummary:
+@dataclass(frozen=True, repr=False)
+class PooledSummary(formats.Document):
     title: str
-    table: formats.Table
+    tables: list[formats.Table]
     notes: list[str]
 
-    def as_text(self) -> str:
-        return "\n".join([self.title, str(self.table.built()), *map(formats.filled, self.notes)])
+    def _title(self) -> str:
+        return self.title
 
-    def as_html(self) -> str:
-        return formats.as_html([self.title, self.table.built(html.escape), *self.notes])
-
-    def as_latex(self) -> str:
-        parts = [self.table.built(escape.latex), *map(escape.latex, self.notes)]
-        return formats.as_latex(self.title, parts)
-
-    __repr__ = as_text
-    _repr_html_ = as_html
+    def _parts(self) -> list[formats.Table | str]:
+        return [*self.tables, *self.notes]
 
 
 class PooledResults:
@@ -136,8 +125,12 @@ class PooledResults:
             limits[:, curved] = np.where(np.isin(widest, (-1, 0, 1)), widest, found)
         return pd.DataFrame(limits.T, self.params.index)
 
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The coefficient table. ``status`` gives the reason for any NaN."""
+    def summary_frame(self, alpha: float = 0.05, which: str = "params") -> pd.DataFrame:
+        """The coefficients, where ``status`` gives the reason for any NaN, or their "ratios"."""
+        if which == "ratios":
+            return ratio_frame(self._imputed.fits[0], self.summary_frame(alpha))
+        if which != "params":
+            raise ValueError(f'which is {which!r}; use "params" or "ratios", or call curve()')
         limits = self.conf_int(alpha)
         parts = {"coef": self.params, "std err": self.bse, "t": self.tvalues, "P>|t|": self.pvalues}
         parts |= {"ci_lower": limits[0], "ci_upper": limits[1], "df": self.df, "fmi": self.fmi}
@@ -160,9 +153,13 @@ class PooledResults:
             notes.append(f"No pooled error for {', '.join(part.index)}: {status}. Use curve().")
         if failed := sum(not each.converged for each in self.fits):
             notes.append(f"{failed} of the fits did not converge.")
-        headers = ["", *frame.columns[:3], f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", "df", "fmi"]
+        headers = ["", *frame.columns[:3], *interval_headers(alpha), "df", "fmi"]
         title = f"Pooled {fit.model.kind}: {fit.model.encoder.formula}"
-        return PooledSummary(title, formats.Table(headers, rows), notes)
+        tables = [formats.Table(headers, rows), *ratio_table(fit, frame, alpha)]
+        return PooledSummary(title, tables, notes)
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
 
     def curve(
         self,
@@ -203,19 +200,32 @@ class PooledResults:
         by: str | None = None,
     ) -> Any:
         """The pooled curve's turn, with an interval for any U, or for the "model"."""
-        if not isinstance(var, str):
+        var, *others = [var] if isinstance(var, str) else var
+        if others:
             raise ValueError("a joint optimum is not pooled; name one variable, or use .fits[0]")
         if by is not None:
             return turns.turning_points_by(self._imputed, var, by, at, alpha, method)
         return turns.turning_point(self._imputed, var, at, alpha, method)
 
+    def shape_test(
+        self, var: str, alpha: float = 0.05, *, at: At = None, by: str | None = None
+    ) -> Any:
+        """The two lines, pooled at one split."""
+        imputed, held = self._imputed, read_at(self._imputed.model, at)
+        if by is None:
+            return turns.turning_point(imputed, var, at, alpha, None).shape
+        return {
+            value: turns.turning_point(imputed, var, held | {by: value}, alpha, None, rows).shape
+            for value, rows in rows_by_group(imputed.model, by, held).items()
+        }
+
     def nonlinearity_test(self, var: str) -> NonlinearityTest:
         """The "P for non-linearity", pooled by D2."""
         return turns.nonlinearity_test(self._imputed, var)
 
-    def association_test(self, var: str) -> terms.Joint:
+    def association_test(self, var: str) -> AssociationTest:
         """The test of every term that reads ``var``, pooled by D2, with its ``pvalue``."""
-        return turns.joint(terms.association_test(fit, var) for fit in self._imputed.fits)
+        return AssociationTest(*turns.joint(fit.association_test(var) for fit in self.fits))
 
     def report(
         self,
@@ -225,8 +235,12 @@ class PooledResults:
         by: str | None = None,
         at: At = None,
         alpha: float = 0.05,
+        *,
+        rivals: bool = False,
     ) -> Report:
         """A results paragraph's figures. It has no rivals, as AIC is not pooled."""
+        if rivals:
+            raise ValueError("AIC is not pooled; for rivals, use the report of one fit: .fits[0]")
         return display.report(self._imputed, var, ref, values, by, at, alpha)
 
     def plot(
@@ -236,13 +250,16 @@ class PooledResults:
         ref: Any = None,
         by: str | None = None,
         at: At = None,
+        points: bool = False,
+        residuals: bool = False,
         bins: int | None = None,
         xlim: tuple[float, float] | None = None,
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Figure:
-        """Draw the pooled curve and its turn, over the first imputation's bins and distribution."""
-        return display.picture(self._imputed, var, ref, by, at, bins, xlim, alpha).draw(ax)
+        """Draw the pooled curve and its turn, over the first imputation's data."""
+        pooled = display.subject(self._imputed)
+        return picture(pooled, var, ref, by, at, points, residuals, bins, xlim, alpha).draw(ax)
 
 
 def _status(marks: list[str]) -> str:

@@ -49,10 +49,10 @@ def uneven_limits(estimates: Any, limits: Any, single: float, df: float, alpha: 
 
     ``limits`` has each fit's lower and upper ones. Wald's give Rubin's own.
     """
-    lower, upper = (
-        rubin(estimates, (side - np.asarray(estimates)) / single, df).limits(alpha)
-        for side in np.swapaxes(limits, 0, 1)
-    )
+    sides = np.swapaxes(limits, 0, 1) - np.asarray(estimates)
+    pooled = (rubin(estimates, side / single, df) for side in sides)
+    # A side that ends at the estimate, as at a kink, would leave no degrees of freedom.
+    lower, upper = (each._replace(df=np.maximum(each.df, 1)).limits(alpha) for each in pooled)
     return np.array([lower[0], upper[1]])
 
 

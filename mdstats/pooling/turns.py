@@ -1,6 +1,6 @@
 """Where the pooled curve turns, and what the imputed data together say of its shape."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 from statistics import median_low, mode
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from mdstats._typing import Array
+from mdstats._typing import Array, At
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.inference import group_turns, nonlinearity, shape, turning
@@ -46,7 +46,7 @@ def nonlinearity_test(imputed: Imputations, var: str) -> nonlinearity.Nonlineari
 def turning_point(
     imputed: Imputations,
     var: str,
-    at: Mapping[str, Any] | None,
+    at: At,
     alpha: float,
     method: str | None,
     rows: Array | None = None,

@@ -67,14 +67,14 @@ def long_terms(fit: Fit) -> dict[str, range]:
     return found
 
 
-def _interval_headers(alpha: float) -> list[str]:
+def interval_headers(alpha: float) -> list[str]:
     return [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
 def estimate_tables(
     fit: Fit, frame: pd.DataFrame, curve: LimitCurve | None, alpha: float
 ) -> Iterator[Table]:
-    ends, folded = _interval_headers(alpha), long_terms(fit)
+    ends, folded = interval_headers(alpha), long_terms(fit)
     yield Table(["", *frame.columns[:4], *ends], list(_coefficient_rows(fit, frame, folded)))
     if curve is not None and curve.terms:
         title = {"root": "under the root", "flat": "flat line"}.get(curve.shape, curve.shape)
@@ -85,11 +85,16 @@ def estimate_tables(
             rows = _rows(curve_params(fit, curve, alpha))
             rows = [[*row[:2], "exact", "", ""] for row in rows] if fit.exact else rows
         yield Table([title, "coef", "std err", *ends], rows)
+    yield from ratio_table(fit, frame, alpha)
+
+
+def ratio_table(fit: Fit, frame: pd.DataFrame, alpha: float) -> Iterator[Table]:
+    """The ratios of the terms that are not folded, if there are any."""
     if fit.model.link.ratio_name:
-        hidden = [frame.index[position] for positions in folded.values() for position in positions]
+        hidden = [frame.index[p] for positions in long_terms(fit).values() for p in positions]
         ratios = ratio_frame(fit, frame).drop(hidden, errors="ignore")
         if len(ratios):
-            yield Table(["", ratios.columns[0], *ends], _rows(ratios))
+            yield Table(["", ratios.columns[0], *interval_headers(alpha)], _rows(ratios))
 
 
 def _rows(frame: pd.DataFrame) -> list[list[str]]:

@@ -13,7 +13,7 @@ from mdstats.inference import limit_curve
 from mdstats.inference.limit_curve import LimitCurve
 from mdstats.report import escape
 
-Terms = Iterable[tuple[float, str]]
+_Summands = Iterable[tuple[float, str]]
 _ROUNDING = 1e-9  # of a parameter's unit, in an exact fit
 
 
@@ -47,7 +47,7 @@ class _Notation:
     def less(self, column: str, centre: float) -> str:
         return self.sum([(1.0, self.name(column)), (-centre, "")])
 
-    def sum(self, terms: Terms) -> str:
+    def sum(self, terms: _Summands) -> str:
         text = ""
         for value, name in terms:
             size = self.number(abs(value))
@@ -121,7 +121,7 @@ def tidied(fit: Fit) -> np.ndarray:
     return np.where(fit.exact & (np.abs(params) < _ROUNDING * fit.solution.units), 0.0, params)
 
 
-def _squares(fit: Fit, params: np.ndarray, notation: _Notation) -> Terms:
+def _squares(fit: Fit, params: np.ndarray, notation: _Notation) -> _Summands:
     specification = fit.model.specification
     axes = []
     for axis, span in zip(fit.model.layout.axes, specification.spans, strict=False):

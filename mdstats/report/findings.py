@@ -1,6 +1,5 @@
 """What a paper's results paragraph says of one variable, as a plain value that prints."""
 
-import html
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,10 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mdstats.report import escape, formats
-from mdstats.report.formats import Table, percent, shown
+from mdstats.inference.hypothesis import Joint
+from mdstats.report.formats import Document, Table, percent, shown
 
 _NUMBERS = ("estimate", "lower", "upper", "pvalue")
+
+
+class AssociationTest(Joint):
+    """The test of every term that reads one variable, with its ``pvalue``."""
+
+    def __repr__(self) -> str:
+        return f"P for association: {self.pvalue:.3g} ({self.method} test on {self.df:g} df)"
 
 
 class Turn(NamedTuple):
@@ -37,8 +43,8 @@ class Turn(NamedTuple):
         return f"{self.kind} at {place} ({interval})"
 
 
-@dataclass(frozen=True, eq=False)
-class Report:
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Document):
     """One variable's results, with ``as_text``, ``as_html``, ``as_latex`` and ``to_frame``.
 
     Attributes
@@ -119,25 +125,8 @@ class Report:
         headers = [self.variable, attrs["measure"], f"{percent(self.alpha)} CI", "P"]
         return Table([""] * bool(self.by) + headers, rows)
 
-    @property
     def _title(self) -> str:
         return f"{self.outcome} on {self.variable}" + f", by {self.by}" * bool(self.by)
-
-    def as_text(self) -> str:
-        parts = (
-            formats.filled(p) if isinstance(p, str) else f"\n{p.built()}\n" for p in self._parts()
-        )
-        return "\n".join([self._title, "", *parts]).replace("\n\n\n", "\n\n").rstrip()
-
-    def as_html(self) -> str:
-        parts = (p if isinstance(p, str) else p.built(html.escape) for p in self._parts())
-        return formats.as_html([self._title, *parts])
-
-    def as_latex(self) -> str:
-        """It needs the package booktabs."""
-        clean = escape.latex
-        parts = (clean(p) if isinstance(p, str) else p.built(clean) for p in self._parts())
-        return formats.as_latex(self._title, parts)
 
     def to_frame(self) -> pd.DataFrame:
         """Every figure, one a row. A cell is NaN where its column does not apply to the row."""
@@ -164,11 +153,12 @@ class Report:
         return pd.DataFrame(rows, columns=columns).fillna({"detail": ""})
 
     summary_frame = to_frame
-    __repr__ = as_text
-    _repr_html_ = as_html
 
 
 def _rivals_table(rivals: pd.DataFrame) -> Table:
+    # "Estimated" is said of correlations, so it means nothing without the orthogonal rival.
+    if not any(name.startswith("MDVLM orthogonal") for name in rivals.index):
+        rivals = rivals.rename(lambda name: name.replace("MDVLM estimated", "MDVLM U"))
     rows = [
         [str(name), *(["", ""] if np.isnan(gap) else [f"{k:g}", f"{gap:.1f}"]), verdict]
         for name, k, gap, verdict in rivals[["k", "delta_aic", "verdict"]].itertuples()

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -28,6 +29,33 @@ class Table(NamedTuple):
         if headers[0]:
             table[0][0].data, table[0][0].datatype = headers[0], "stub"
         return table
+
+
+class Document(ABC):
+    """A title over tables and paragraphs, which prints in every format."""
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _parts(self) -> Iterable[Table | str]: ...
+
+    def as_text(self) -> str:
+        parts = (filled(p) if isinstance(p, str) else f"\n{p.built()}\n" for p in self._parts())
+        return "\n".join([self._title(), "", *parts]).replace("\n\n\n", "\n\n").rstrip()
+
+    def as_html(self) -> str:
+        parts = (p if isinstance(p, str) else p.built(html.escape) for p in self._parts())
+        return as_html([self._title(), *parts])
+
+    def as_latex(self) -> str:
+        """It needs the package booktabs."""
+        clean = escape.latex
+        parts = (clean(p) if isinstance(p, str) else p.built(clean) for p in self._parts())
+        return as_latex(self._title(), parts)
+
+    __repr__ = as_text
+    _repr_html_ = as_html
 
 
 def number(value: float, style: str | None = None) -> str:

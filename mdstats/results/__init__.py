@@ -1,6 +1,5 @@
 """The results class, a file for each topic. Methods hand over to the modules that do the work."""
 
-from mdstats.results.comparison import ComparisonMethods
 from mdstats.results.effects import EffectsMethods
 from mdstats.results.figures import FiguresMethods
 from mdstats.results.saving import SavingMethods
@@ -11,7 +10,6 @@ from mdstats.results.tests import TestsMethods
 
 class MDVLMResults(
     TestsMethods,
-    ComparisonMethods,
     EffectsMethods,
     ShapeMethods,
     TablesMethods,

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from mdstats._typing import At
 from mdstats.errors import DataError, PredictionWarning
 from mdstats.inference import curve_table, effects, prediction, reference, survival
 from mdstats.results.estimates import Estimates
@@ -56,7 +57,7 @@ class EffectsMethods(Estimates):
         var: str,
         values: Any = None,
         ref: Any = None,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         by: str | None = None,
         alpha: float = 0.05,
     ) -> pd.DataFrame:

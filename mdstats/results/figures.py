@@ -1,16 +1,13 @@
 """Figures, as methods of the results."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from typing import Any
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-from mdstats import plots
+from mdstats._typing import At, Axes, Figure
+from mdstats.plots import contours, curves, profiles
+from mdstats.plots.residuals import diagnostics
+from mdstats.report.subject import single
 from mdstats.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class FiguresMethods(Estimates):
@@ -20,7 +17,7 @@ class FiguresMethods(Estimates):
         *,
         ref: Any = None,
         by: str | None = None,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         points: bool = False,
         residuals: bool = False,
         bins: int | None = None,
@@ -50,27 +47,25 @@ class FiguresMethods(Estimates):
         alpha : float
         ax : Axes, optional
         """
-        picture = plots.curve(self._fit, var, ref, by, at, points, residuals, bins, xlim, alpha)
-        return picture.draw(ax)
+        fit = single(self._fit)
+        return curves.picture(fit, var, ref, by, at, points, residuals, bins, xlim, alpha).draw(ax)
 
-    def plot_contour(
-        self, x: str, y: str, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
-    ) -> Figure:
+    def plot_contour(self, x: str, y: str, *, at: At = None, ax: Axes | None = None) -> Figure:
         """Draw the mean over two variables, shading where it is undefined."""
-        return plots.contour(self._fit, x, y, at, ax)
+        return contours.contour(self._fit, x, y, at, ax)
 
     def plot_diagnostics(self, ax: Any = None) -> Figure:
         """Draw four residual plots that suit the family, on four ``ax``, or the first on one."""
-        return plots.diagnostics(self._fit, ax)
+        return diagnostics(self._fit, ax)
 
     def plot_profile(
         self, name: str | None = None, *, alpha: float = 0.05, ax: Any = None
     ) -> Figure:
         """Draw the profile likelihood of one parameter, or of all that have one."""
-        return plots.profile(self._fit, name, alpha, ax)
+        return profiles.profile(self._fit, name, alpha, ax)
 
     def plot_profile_corr(
         self, values: Sequence[float] | None = None, *, ax: Axes | None = None
     ) -> Figure:
         """Draw `profile_corr`."""
-        return plots.correlation(self._fit, values, ax)
+        return profiles.correlation(self._fit, values, ax)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from mdstats.inference import group_turns, nonlinearity, shape, turning
+from mdstats._typing import At
+from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
 from mdstats.inference.joint_optimum import joint_optimum
+from mdstats.report.findings import AssociationTest
 from mdstats.results.estimates import Estimates
 
 
@@ -14,7 +16,7 @@ class ShapeMethods(Estimates):
     def turning_point(
         self,
         var: str | Sequence[str],
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         alpha: float = 0.05,
         *,
         method: str | None = None,
@@ -34,25 +36,24 @@ class ShapeMethods(Estimates):
         by : str
             Gives `GroupTurns`: each group's turn, and tests that the curves and turns differ.
         """
-        if not isinstance(var, str):
-            if len(var) == 1:
-                return self.turning_point(var[0], at, alpha, method=method, by=by)
+        names = [var] if isinstance(var, str) else list(var)
+        if len(names) != 1:
             if by is not None or method not in (None, "model"):
                 raise ValueError(
                     "a joint optimum always assumes the model's form, and is for one group at a "
                     'time; leave out by= and method=, and name a group as in at={"sex": "F"}'
                 )
-            return joint_optimum(self._fit, list(var), at, alpha)
+            return joint_optimum(self._fit, names, at, alpha)
         if by is not None:
-            return group_turns.turning_points_by(self._fit, var, by, at, alpha, method)
-        return turning.turning_point(self._fit, var, at, alpha, method)
+            return group_turns.turning_points_by(self._fit, names[0], by, at, alpha, method)
+        return turning.turning_point(self._fit, names[0], at, alpha, method)
 
     def shape_test(
         self,
         var: str,
         alpha: float = 0.05,
         *,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         by: str | None = None,
     ) -> Any:
         """Whether the data are U-shaped in ``var``, judged by two separate straight lines.
@@ -63,6 +64,10 @@ class ShapeMethods(Estimates):
         if by is not None:
             return group_turns.shape_tests_by(self._fit, var, by, alpha, at)
         return shape.shape_test(self._fit, var, alpha, at)
+
+    def association_test(self, var: str) -> AssociationTest:
+        """The "P for association", as ``.pvalue``: a test of every term that reads ``var``."""
+        return AssociationTest(*terms.association_test(self._fit, var))
 
     def nonlinearity_test(self, var: str) -> nonlinearity.NonlinearityTest:
         """The "P for non-linearity": a test that the predictor is a straight line in ``var``.

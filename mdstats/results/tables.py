@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from mdstats._typing import At
 from mdstats.inference.limit_curve import curve_params, limit_curve
 from mdstats.report import coefficient_tables, equation, gathering, summary
 from mdstats.report.findings import Report
@@ -88,7 +89,7 @@ class TablesMethods(Estimates):
         ref: Any = None,
         values: Any = None,
         by: str | None = None,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         alpha: float = 0.05,
         *,
         rivals: bool = True,

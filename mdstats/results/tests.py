@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from mdstats.fit.covariance import read_error_model
-from mdstats.inference import (
-    bootstrap,
-    hypothesis,
-    influence,
-    pairwise,
-    terms,
-)
+from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
 from mdstats.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    pass
 
 
 class TestsMethods(Estimates):
@@ -54,6 +45,43 @@ class TestsMethods(Estimates):
     def t_test_pairwise(self, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
         """Compare a factor's levels in pairs, in ``.result_frame``, with adjusted p-values."""
         return pairwise.pairwise_tests(self, self._fit, term_name, method, alpha)
+
+    def compare_lr_test(
+        self,
+        restricted: Any,
+        *,
+        bootstrap: int | None = None,
+        seed: Any = 0,
+        n_jobs: int | None = None,
+    ) -> nested.NestedTest:
+        """The likelihood-ratio test of a nested model: statistic, p-value, degrees of freedom.
+
+        With robust errors or a survey design the p-value is Rao and Scott's, and under a survey
+        the statistic is divided by the mean design effect. If the smaller model lacks a whole axis,
+        the test is robust unless the fit names a ``cov_type``.
+
+        Parameters
+        ----------
+        restricted : results
+            A smaller fit to the same rows, with the same family and link, from mdstats or
+            statsmodels.
+        bootstrap : int, optional
+            Replicates for a bootstrap p-value, or 0 for the uncorrected chi-squared one.
+        seed, n_jobs
+            As in `bootstrap`.
+        """
+        return nested.nested_test(self._fit, restricted, "LR", bootstrap, seed, n_jobs)
+
+    def compare_f_test(
+        self,
+        restricted: Any,
+        *,
+        bootstrap: int | None = None,
+        seed: Any = 0,
+        n_jobs: int | None = None,
+    ) -> nested.NestedTest:
+        """The F test of a nested model, with the arguments of `compare_lr_test`."""
+        return nested.nested_test(self._fit, restricted, "F", bootstrap, seed, n_jobs)
 
     def bootstrap(
         self,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mdstats.design.upgrade import upgrade_state
 from mdstats.families.gaussian import gaussian_loglike, rounding_ssr
 from mdstats.storage.archive import Record
+from mdstats.storage.format1_formula import upgrade_state
 
 _FLATNESS = 1e-6  # format 1's parabola is a root that is one over this high
 _GROWN = 5.0  # units: at that height a finite slope has about 1, and a diverging one about 1000

@@ -13,7 +13,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import erfc  # noqa: F401
 
-from mdstats.design import Encoder, UntrustedError, parse, serial, upgrade_state
+from mdstats.design import Encoder, UntrustedError, parse, serial
+from mdstats.storage.format1_formula import upgrade_state
 
 OLD = json.loads((Path(__file__).parent / "data" / "format1.json").read_text())
 MODULES = {"np": ["module", "numpy"], "pd": ["module", "pandas"]}
@@ -89,6 +90,12 @@ def edited(build, frame):
         ("I(x + c**c)", {"c": 10**9}, "power"),
         ("I(x + (1 << 10**9))", {}, "LShift"),
         ("x.isin([0] * 10**10)", {}, "lists"),
+        ("I(x" + " + 1" * 200 + ")", {}, "operations deep"),
+        ("np.log(x, out=z)", {}, "argument out"),
+        ("f(x)", {"f": 3}, "the function int"),
+        ("I(x + c * 2)", {"c": 2**2000}, "huge integer"),
+        ("I(x + c**2)", {"c": 2**100}, "power of a huge integer"),
+        ("I(g + (c + c))", {"c": "a" * 600}, "text of 1,200 characters"),
         ("x.isin(c)", {"c": ["range", 0, 10**12, 1]}, "huge"),
         ("I(x + c)", {"c": ["Decimal", "1e999999999"]}, "huge"),
     ],
@@ -114,6 +121,9 @@ def test_refused_on_loading(edited, code, constants, named):
         "x.isin(np.linspace(0, 1, num=10**6))",
         "pd.cut(x, 10**4)",
         "x.where(np.arange)",
+        "x.isin(np.arange(x))",
+        "I(x + x.mean)",
+        "I(1 < x < 2)",
         "x.transform('to_csv')",
         "g.str.contains('(a*)*b')",
         "g.str.replace('', 'aaa')",

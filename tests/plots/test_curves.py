@@ -59,7 +59,8 @@ def test_each_group_has_its_own_turning_point(frame, drawn, legend):
     (ax,) = fit.plot("x", by="g").axes
     expected = [fit.turning_point("x", {"g": level}).estimate for level in "ab"]
     assert_allclose([marker.get_xdata()[0] for marker in drawn(ax, "turn")], expected)
-    assert [label[:10] for label in legend(ax)[2:4]] == ["a: maximum", "b: maximum"]
+    assert [label[:14] for label in legend(ax)[:2]] == ["g = a: maximum", "g = b: maximum"]
+    assert len(legend(ax)) == 4  # with the bins and the rows: a longer legend flattens the curves
 
 
 def test_an_invented_turn_is_hollow_and_says_so(frame, drawn, legend):

@@ -107,3 +107,10 @@ def test_a_negative_correlation_is_on_its_profile(frame, drawn):
     data = frame.assign(y=np.sqrt(frame.x**2 + frame.z**2 - frame.x * frame.z) + frame.hill / 50)
     (ax,) = md.mdvlm("y ~ real(x) + real(z)", data).fit().plot_profile_corr().axes
     assert drawn(ax, "profile")[0].get_xdata().min() < drawn(ax, "estimate")[0].get_xdata() < 0
+
+
+def test_a_probability_that_nears_one_has_that_tick(frame):
+    chance = 1 / (1 + np.exp(2 - 0.25 * (frame.x - 5) ** 2))
+    case = np.random.default_rng(0).random(len(frame)) < chance
+    fit = md.glm("case ~ x + I(x**2)", frame.assign(case=case), family="binomial").fit()
+    assert fit.plot("x").axes[0].get_yticks()[[0, -1]].tolist() == [0, 1]

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import mdstats as md
-from mdstats.pooling.rules import pooled_test
+from mdstats.pooling.rules import pooled_test, uneven_limits
 from validation.sweep.calls import calls
 from validation.sweep.cases import draw
 
@@ -237,3 +237,42 @@ def test_a_pooled_arm_with_no_slope_says_why():
     assert case.table == "COUNT/rwm5yr"
     point = calls(case.model().fit(), case)["pool, turning_point"]()
     assert "too few rows, clusters or values of hospvis" in str(point)
+
+
+def test_a_side_that_ends_at_the_estimate_stays_near():
+    estimates = np.array([24.7, 24.9, 25.1])
+    low, high = uneven_limits(estimates, np.c_[estimates - 1e-6, estimates + 2], 2.0, 33, 0.05)
+    assert 21 < low < 24.7 and 26.9 < high < 28
+
+
+def test_it_takes_a_single_fits_arguments():
+    found = pooled("binomial")
+    assert found.turning_point(["x"]).estimate == found.turning_point("x").estimate
+    assert found.shape_test("x").verdict == "U"
+    by_group = found.shape_test("x", by="g")
+    assert str(by_group["b"]) == str(found.shape_test("x", at={"g": "b"})) != str(by_group["a"])
+    assert found.report("x", rivals=False).rivals is None
+    with pytest.raises(ValueError, match=r"AIC is not pooled.*fits\[0\]"):
+        found.report("x", rivals=True)
+    with pytest.raises(ValueError, match="joint optimum is not pooled"):
+        found.turning_point(["x", "z"])
+    for each in found, found.fits[0]:
+        test = each.association_test("x")
+        assert test.pvalue == each.report("x", rivals=False).pvalues["association"]
+        assert str(test).startswith(f"P for association: {test.pvalue:.3g}")
+
+
+def test_covariates_have_pooled_ratios():
+    found = pooled("binomial")
+    ratios = found.summary_frame(which="ratios")
+    assert list(ratios.index) == ["g[T.b]", "z"]
+    assert_allclose(ratios.loc["z"], np.exp([found.params.z, *found.conf_int().loc["z"]]))
+    assert f"{ratios.loc['z', 'odds ratio']:.4f}" in found._repr_html_()
+
+
+def test_a_plots_points_are_the_first_imputations():
+    found, axes = pooled("groups"), Figure().subplots(2)
+    for each, ax in zip((found, found.fits[0]), axes, strict=True):
+        each.plot("x", by="g", points=True, ax=ax)
+    ours, first = (next(c for c in ax.collections if c.get_label() == "_rows") for ax in axes)
+    assert_allclose(ours.get_offsets(), first.get_offsets())

@@ -76,3 +76,7 @@ def test_names_stay_text():
     report = md.ols(f'y ~ Q("{name}")', DATA.assign(**{name: DATA.x1})).fit().report(name)
     assert "<i>" not in report.as_html() and "a_b&lt;i&gt;&amp;%$" in report.as_html()
     assert not re.search(r"(?<!\\)[_%$#<>]", report.as_latex())
+
+
+def test_a_u_with_one_axis_is_not_called_estimated():
+    assert "MDVLM U (this fit)" in FIT.report("x1").as_text()

@@ -240,3 +240,10 @@ def test_names_stay_text(method):
     for latex in (summary.as_latex(), fit.equation(latex=True)):
         assert r"a\_b\textless{}i\textgreater{}\&\%\$" in latex
         assert not re.search(r"(?<!\\)[_%$#<>]", latex)
+
+
+def test_a_fit_shows_in_a_notebook_as_its_summary():
+    fit = md.mdvlm("y ~ real(x1) + real(x2)", md.datasets.example1()).fit()
+    assert fit._repr_html_() == fit.summary().as_html()
+    with pytest.raises(ValueError, match='use "params", "curve" or "ratios"'):
+        fit.summary_frame(which="odds")

@@ -290,3 +290,12 @@ def test_row_labels_in_a_zone_without_a_name_keep_their_instants():
     index = pd.date_range("2020-01-01", periods=300, tz=tzoffset(None, 9 * 3600))
     found = reloaded(md.ols("y ~ x1", DATA.set_axis(index)).fit()).resid.index
     assert (found == index).all()
+
+
+def test_the_results_class_loads_a_fit_but_not_a_model():
+    model = md.ols("y ~ x1", DATA)
+    file = BytesIO()
+    model.fit().save(file)
+    assert md.MDVLMResults.load(file.getvalue()).params.equals(model.fit().params)
+    with pytest.raises(ValueError, match="has not been fitted"):
+        md.load(model.__reduce__()[1][0])
