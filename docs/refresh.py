@@ -34,6 +34,8 @@ from mdstats.selection_api import Selection
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 _EXAMPLE = re.compile(r"```python\n(.*?)```\n(\n```text\n.*?```\n)?", re.DOTALL)
+_ABOUT = """Written from the docstrings by `python -m docs.refresh`. Throughout, `var` names a
+variable, `alpha=0.05` gives 95% intervals, and `ax` is a matplotlib `Axes`."""
 _RETURNED = [
     turning.TurningPoint,
     group_turns.GroupTurns,
@@ -69,56 +71,54 @@ def with_fresh_output(text: str) -> str:
 
 
 def _markdown(docstring: str) -> str:
-    """NumPy-style sections become bold titles over lists."""
+    """NumPy-style sections become one list, less the arguments that the signature says all of."""
     text, *sections = re.split(r"\n\n(\w+)\n-{3,}\n", docstring.replace("``", "`"))
+    items = []
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        text += f"\n\n**{title}**\n"
+        lead = {"Returns": "Returns `", "Attributes": "`."}.get(title, "`")
         for head, detail in re.findall(r"^(\S.*)((?:\n {4}.*)*)", body, re.MULTILINE):
-            name, _, kind = head.partition(" : ")
-            text += f"\n- `{name}`" + f" ({kind})" * bool(kind)
-            text += f": {' '.join(detail.split())}" * bool(detail)
-    return text
+            names, _, kind = head.removesuffix(", optional").partition(" : ")
+            name = names.replace(", ", ", .") if title == "Attributes" else names
+            kind = "" if kind == "optional" else kind
+            if detail or title == "Attributes" or kind.startswith(("{", '"')):
+                about = f" ({kind})" * bool(kind) + f": {' '.join(detail.split())}" * bool(detail)
+                items.append(f"- {lead}{name}`{about}")
+    return "\n\n".join(filter(None, [text, "\n".join(items)]))
+
+
+def _call(item: Any) -> str:
+    parameters = inspect.signature(item).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return str(inspect.Signature(bare))
 
 
 def _entry(name: str, item: Any, level: int, called: bool = True) -> str:
-    parameters = inspect.signature(item).parameters.values() if called else []
-    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    call = str(inspect.Signature(bare)) if called else ""
+    call = _call(item) if called else ""
     return f"{'#' * level} `{name}{call}`\n\n{_markdown(inspect.getdoc(item) or '')}"
 
 
 def _members(kind: type, prefix: str) -> list[str]:
-    """A list of the documented properties, and then an entry for each documented method."""
+    """Lists of the properties and of the simple methods, then an entry for each other method."""
     bases = [base for base in kind.__mro__[::-1] if base.__module__.startswith("mdstats")]
     own = {name: item for base in bases for name, item in vars(base).items() if name[0] != "_"}
-    public = {name: item for name, item in own.items() if item.__doc__}
-    properties = "".join(
-        f"\n- `{name}`: {_markdown(' '.join(item.__doc__.split()))}"
-        for name, item in sorted(public.items())
-        if isinstance(item, property | cached_property)
-    )
-    methods = [
-        _entry(f"{prefix}.{name}", item, 3)
-        for name, item in public.items()
-        if inspect.isfunction(item)
-    ]
-    return [f"**Properties**\n{properties}", *methods] if properties else methods
+    properties, short, entries = [], [], []
+    for name, item in sorted(own.items()):
+        text = inspect.getdoc(item) if item.__doc__ else None
+        line = _markdown(" ".join((text or "").split()))
+        if text and isinstance(item, property | cached_property):
+            properties.append(f"- `.{name}`: {line}")
+        elif text and inspect.isfunction(item):
+            if "\n\n" in text:
+                entries.append(_entry(f"{prefix}.{name}", item, 3))
+            else:
+                short.append(f"- `.{name}{_call(item)}`: {line}")
+    return [*("\n".join(each) for each in (properties, short) if each), *entries]
 
 
 def api_reference() -> str:
-    functions = [
-        "mdvlm",
-        "ols",
-        "glm",
-        "phreg",
-        "compare",
-        "compare_alternatives",
-        "select_axes",
-        "pool",
-        "plot_fits",
-        "load",
-    ]
-    parts = ["# API reference", "Written from the docstrings by `python -m docs.refresh`."]
+    others = (name for name in md.__all__ if inspect.isroutine(getattr(md, name)))
+    functions = dict.fromkeys(["mdvlm", "ols", "glm", "phreg", *others])
+    parts = ["# API reference", _ABOUT]
     parts += [_entry(f"md.{name}", getattr(md, name), 2) for name in functions]
     parts += [_entry("md.MDVLM", md.MDVLM, 2), *_members(md.MDVLM, "model")]
     parts += [

@@ -34,7 +34,7 @@ _REFUSED = {
     ),
     **dict.fromkeys(
         ("m", "timedelta64", "timedelta"),
-        "durations; convert them, as with .dt.days, or use C() for a factor",
+        "durations; make a column of numbers from them, as with .dt.days, or use C() for a factor",
     ),
     **dict.fromkeys(("c", "complex"), "complex numbers; use their real and imaginary parts"),
 }

@@ -1,5 +1,6 @@
 """Evaluate a formula's terms and its outcome on the rows that are fitted."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,7 +14,7 @@ from mdstats.design.layout import Columns
 from mdstats.design.program import Program
 from mdstats.design.reading import Reading
 from mdstats.design.size_limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
-from mdstats.errors import DataError
+from mdstats.errors import DataError, FormulaError
 
 _MOST_REPEATED = 10_000_000
 
@@ -25,6 +26,7 @@ def fit_terms(
     formula, parent, counts = reading.formula, reading.parent, _whole_counts(frequencies)
     factors, values, spent = {}, {}, 0
     for name in formula.predictors:  # those on axes come first
+        _refuse_random_effect(reading.programs[name], cleaned)
         room = (MAX_AXIS_COLUMNS if name in formula.on_axes else MAX_COLUMNS) - spent
         factor, values[name] = fit_factor(reading.programs[name], cleaned, rows, counts, room)
         factors[name] = tied_to_rows(factor, cleaned, values[name])
@@ -34,6 +36,19 @@ def fit_terms(
     computed = {name: each.beside(used) for name, each in reading.computed.items() if name in used}
     encoder = Encoder(formula, factors, infos, computed, parent is None or parent.repairs_values)
     return encoder, encoder.coding.fill(values, rows)
+
+
+def _refuse_random_effect(program: Program, cleaned: Mapping[str, Column]) -> None:
+    """Python would read R's ``(1 | site)`` as bits, and fit it in silence."""
+    if not (found := re.fullmatch(r"(\w+) \| (\w+|Q\(.*\))", program.expression.name)):
+        return
+    groups = program.expression.references[-1].name if program.inputs else ""
+    if groups in cleaned and (found[1].isdigit() or len(np.unique(cleaned[groups].values)) > 2):
+        raise FormulaError(
+            "there are no random effects; leave the term out and use "
+            f'fit(cov_type="cluster", cov_kwds={{"groups": "{groups}"}})',
+            program.expression.origin,
+        )
 
 
 def _whole_counts(weights: Array | None) -> np.ndarray | None:

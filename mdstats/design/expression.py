@@ -117,6 +117,8 @@ def _syntax_tree(code: str, origin: Origin) -> ast.Expression:
 
 def _unreadable(code: str, origin: Origin) -> str:
     """The message for bad syntax, which names a keyword if that is the only fault."""
+    if code.startswith("as.factor("):
+        return "as.factor() is R's; write C()"
     for word in dict.fromkeys(filter(keyword.iskeyword, re.findall(r"\w+", code))):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
             compile(re.sub(rf"\b{word}\b", "name", code), "<formula>", "eval")

@@ -22,7 +22,14 @@ _BUILT_IN = {
     "np": np,
 }
 _ABSENT = object()
-_KEYWORDS = ("strata", "offset")  # terms in R
+_SPLINE = 'write cr(x, df=3, constraints="center") for a natural spline'
+# What to write in place of R's functions.
+_KEYWORDS = ("strata", "offset")
+_INSTEAD = dict.fromkeys(("ns", "rcs", "pspline"), _SPLINE) | {
+    "factor": "write C()",
+    "poly": "write x + I(x**2) and so on",
+    "cluster": 'leave it out and use fit(cov_type="cluster", cov_kwds={"groups": ...})',
+}
 
 
 class Scope:
@@ -109,7 +116,7 @@ class Scope:
             return f"{name}() is not a term; leave it out and pass {name}={value} to the model"
         if reference.role == "function":
             remedy = f"write np.{name}" if hasattr(np, name) else "import or define it first"
-            return f"there is no function {name!r}; {remedy}"
+            return f"there is no function {name!r}; {_INSTEAD.get(name, remedy)}"
         return f"the data have no column {name!r}; {advice(name, self._table)}"
 
 

@@ -49,7 +49,7 @@ class Document(ABC):
         return as_html([self._title(), *parts])
 
     def as_latex(self) -> str:
-        """It needs the package booktabs."""
+        """As LaTeX, which needs the package booktabs."""
         clean = escape.latex
         parts = (clean(p) if isinstance(p, str) else p.built(clean) for p in self._parts())
         return as_latex(self._title(), parts)

@@ -39,6 +39,7 @@ def write(record: Record, target: Any) -> None:
         np.savez(target, **arrays)
         return
     path = Path(target).resolve()
+    path.parent.stat()  # so that a missing folder is named, and not the draft
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

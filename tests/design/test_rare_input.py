@@ -21,6 +21,11 @@ from mdstats.design import serial
         ("y ~ (x + z) ^ 2", "not a power"),
         ("y ~ x ~ z", "only once"),
         ("y ~ I([v for v in x])", "comprehension"),
+        ("y ~ x + (1|k)", 'no random effects.*"groups": "k"'),
+        ("y ~ (1 + x|g)", 'no random effects.*"groups": "g"'),
+        ("y ~ rcs(x, 4)", r"write cr\("),
+        ("y ~ poly(x, 2)", r"write x \+ I"),
+        ("y ~ as.factor(k)", r"write C\("),
         ("y ~ Q(x)", "one column name in quotes"),
         ("y ~ C(g, [[1], [2]])", r"matrix for factor C\(g"),
         ("y ~ C(g, [[1], [2], [np.nan]])", "row of finite numbers for each"),
@@ -34,6 +39,11 @@ def test_formulas_that_are_refused(build, frame, formula, message):
     table = {"a": frame.x}  # noqa: F841 (a formula reads it)
     with pytest.raises(ValueError, match=message):
         build(formula, frame)
+
+
+def test_a_bar_between_flags_is_still_or(build, frame):
+    frame["a"] = frame.k == 1
+    assert_array_equal(build("y ~ a | b", frame).columns[0], [frame.a | frame.b])
 
 
 def test_data_that_are_refused(build, frame):

@@ -299,3 +299,8 @@ def test_the_results_class_loads_a_fit_but_not_a_model():
     assert md.MDVLMResults.load(file.getvalue()).params.equals(model.fit().params)
     with pytest.raises(ValueError, match="has not been fitted"):
         md.load(model.__reduce__()[1][0])
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent'$"):
+        md.ols("y ~ x1", DATA).fit().save(tmp_path / "absent" / "fit")
