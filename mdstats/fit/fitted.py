@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from mdstats.families.links import fixed_dispersion
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
+from mdstats.fit.rival import find_rival
 from mdstats.optimize import Search, Solution, solve, widened
 from mdstats.predictor.edges import ESTIMATED
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.hedged import Rival, hedged
 
 
 class Kept(NamedTuple):
@@ -23,8 +25,9 @@ class Kept(NamedTuple):
 
     llf: float
     scale: float
-    for_effects: "Fit | None"  # None if that is the fit itself
+    off_edges: "Fit | None"  # None if that is the fit itself
     robust_cov: Array | None
+    rival: Rival | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +51,34 @@ class Fit:
 
     @cached_property
     def for_effects(self) -> "Fit":
-        """The fit that bands, contrasts and marginal effects take their errors from.
+        """The fit that bands, contrasts and marginal effects take their errors from: `off_edges`,
+        allowing for a V that the data cannot rule out."""
+        fit = self.off_edges
+        if self.rival is None:
+            return fit
+        predictor, cov = hedged(fit.predictor, fit.cov, self.rival)
+        return replace(fit, solution=replace(fit.solution, predictor=predictor), cov=cov)
 
-        Its directions lead off the model's edges too, since the truth need not lie on them, and its
-        errors are robust unless the user named others. Its parameters have no errors.
-        """
+    @cached_property
+    def rival(self) -> Rival | None:
         if self.kept is not None:
-            return self.kept.for_effects or self
-        if not self.model.layout.axes or self.exact or self.solution.edges.separated:
+            return self.kept.rival
+        if not self._has_uncertain_curve:
+            return None
+        model, errors = self.model, covariance.for_effects(self.errors)
+        return find_rival(self.predictor, model.family, model.design.columns, errors, self.df_resid)
+
+    @property
+    def _has_uncertain_curve(self) -> bool:
+        return bool(self.model.layout.axes) and not (self.exact or self.solution.edges.separated)
+
+    @cached_property
+    def off_edges(self) -> "Fit":
+        """With directions that lead off the model's edges too, since the truth need not lie on
+        them, and errors that are robust unless the user named others. Its parameters have none."""
+        if self.kept is not None:
+            return self.kept.off_edges or self
+        if not self._has_uncertain_curve:
             return self
         errors = covariance.for_effects(self.errors)
         solution = widened(self.solution, self.model.design.columns)
@@ -68,7 +91,7 @@ class Fit:
         """``cov`` under the errors of effects, if those are of another kind."""
         if self.kept is not None:
             return self.kept.robust_cov
-        errors = self.for_effects.errors
+        errors = self.off_edges.errors
         return (
             None
             if errors.kind == self.errors.kind
@@ -181,13 +204,14 @@ class Fit:
     def without_data(self) -> "Fit":
         model = self.model.without_data()
 
-        def bare(fit: "Fit", for_effects: "Fit | None") -> "Fit":
-            kept = Kept(self.llf, self.scale, for_effects, self.robust_cov if fit is self else None)
+        def bare(fit: "Fit", *parts: Any) -> "Fit":
+            kept = Kept(self.llf, self.scale, *parts)
             return replace(
                 fit, model=model, errors=fit.errors.without_data(), found=None, kept=kept
             )
 
-        return bare(self, None if self.for_effects is self else bare(self.for_effects, None))
+        off_edges = None if self.off_edges is self else bare(self.off_edges, None, None)
+        return bare(self, off_edges, self.robust_cov, self.rival)
 
 
 def standard_errors(variances: Array) -> Array:

@@ -3,7 +3,7 @@
 A total is an array: the value, NaN where the fit says nothing, and then its derivatives.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +21,7 @@ from mdstats.inference.reference import (
     under_root,
     without_jumps,
 )
-
-Blocks = Iterator[tuple[slice, Array, Array]]
+from mdstats.predictor.hedged import Blocks
 
 
 class Averaging:
@@ -69,7 +68,7 @@ class Averaging:
         here, shares = self._here if self._overall else self._columns({name: values})
         low, high = (self._columns({name: each})[0] for each in (below, above))
         step = above - below
-        total = np.zeros(1 + self._predictor.free.shape[1])
+        total = np.zeros(1 + self._predictor.n_directions)
         if (
             not without_jumps(model, low, high, step, np.ptp(observed))
             or (values.min() == observed.min() and starts_vertically(model, name))
@@ -91,7 +90,7 @@ class Averaging:
     def _means(self, changed: Mapping[str, Any], shifts: Array) -> Array:
         """With each of the ``shifts``, a total, added to every row's predictor."""
         columns, shares = self._columns(changed)
-        totals = np.zeros((1 + self._predictor.free.shape[1], shifts.shape[1]))
+        totals = np.zeros((1 + self._predictor.n_directions, shifts.shape[1]))
         for span, eta, jacobian in _merged(self._predictor.linearised(columns), shares):
             shifted, weights = eta + self._offset[span] + shifts[0, :, None], self._weights[span]
             slopes = self._link.slope(shifted) * weights

@@ -197,7 +197,7 @@ def _fieller(slopes: Array, hessian: Array, cov: Array, critical: float) -> Arra
 def joint_optimum(
     fit: Fit, names: Sequence[str], at: Mapping[str, Any] | None = None, alpha: float = 0.05
 ) -> JointOptimum:
-    names, held, wide = list(names), read_at(fit.model, at), fit.for_effects
+    names, held, wide = list(names), read_at(fit.model, at), fit.off_edges
     if not names or len({*names, *held}) < len(names) + len(held):
         raise ValueError('name each input once, as in ["N", "P"], and leave those out of at=')
     critical = covariance.critical_value(alpha, wide.df_tests)

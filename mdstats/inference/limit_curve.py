@@ -117,7 +117,7 @@ def _parabola(fit: Fit, column: str) -> LimitCurve:
 
 def _with_free_vertex(fit: Fit) -> Fit:
     """A vertex that is held at the end of its range is no better known for that."""
-    return fit.for_effects if fit.solution.edges.bend_limited else fit
+    return fit.off_edges if fit.solution.edges.bend_limited else fit
 
 
 def _vee(fit: Fit, column: str) -> LimitCurve:

@@ -15,7 +15,7 @@ def bin_shifts(fit: Fit, bins: Array, count: int) -> tuple[Array, Array]:
 
     ``bins`` has each row's bin, or ``count`` for a row in none. Every bin has rows.
     """
-    family, errors = fit.model.family, fit.for_effects.errors
+    family, errors = fit.model.family, fit.off_edges.errors
     shifts, longest = np.zeros(count + 1), 1.0 if fit.model.link.ratio_name else np.inf
 
     def totals(values: Array | None) -> Array:

@@ -156,7 +156,7 @@ def _absent_axes(fit: Fit, null: _Null) -> list[int]:
 def _reference(fit: Fit, errors: ErrorModel, null: _Null, df: int) -> tuple[Array, float]:
     """The design effects, and the degrees of freedom that they are estimated on."""
     model = fit.model
-    eta, jacobian = fit.for_effects.predictor.gradient(model.design.columns)
+    eta, jacobian = fit.off_edges.predictor.gradient(model.design.columns)
     df_denom = errors.finite_df(fit.df_resid)
     if rao_scott.design_based(model, errors) and not model.layout.axes:
         # As R's survey does it. Elsewhere the smaller model's residuals keep the size better.

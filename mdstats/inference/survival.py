@@ -73,7 +73,7 @@ def predict_survival(fit: Fit, data: Any, times: Any, offset: Any, strata: Any) 
 
 def _curve_columns(fit: Fit) -> Array:
     """The independent ways in which the root can change."""
-    predictor = fit.for_effects.predictor
+    predictor = fit.off_edges.predictor
     inside = predictor.free.copy()
     inside[predictor.form.n_curve :] = 0.0
     jacobian = replace(predictor, free=inside).gradient(fit.model.design.columns)[1]

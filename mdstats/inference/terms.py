@@ -182,7 +182,7 @@ def _null_tangent(fit: Fit, chosen: Chosen) -> Array:
     for block, mask in zip(held, chosen, strict=True):
         if mask.any():
             block[mask] = np.average(block[mask], 1, fit.model.weights)[:, None]
-    eta, jacobian = fit.for_effects.predictor.gradient(held)
+    eta, jacobian = fit.off_edges.predictor.gradient(held)
     outside = np.isnan(eta)
     return regression.standardised(
         np.vstack([np.where(outside, 0.0, np.vstack([eta, jacobian])), outside])

@@ -14,7 +14,7 @@ from mdstats.optimize.restricted import (
     paper_paths,
 )
 from mdstats.optimize.solution import Evidence, Solution, solve
-from mdstats.optimize.widening import widened
+from mdstats.optimize.widening import pointed, widened, with_all_directions
 
 __all__ = [
     "Evidence",
@@ -30,9 +30,11 @@ __all__ = [
     "near_params",
     "paper_model",
     "paper_paths",
+    "pointed",
     "prepare",
     "refit_batch",
     "solution_at",
     "solve",
     "widened",
+    "with_all_directions",
 ]

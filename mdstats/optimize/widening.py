@@ -14,6 +14,7 @@ from mdstats.predictor.fitted import Predictor
 
 _ROUNDED_SHARE = 0.1  # of the rows, over which derivatives round off a kink or the wall
 _MOST_ROWS, _DESCENTS = 5000, 3
+_FLAT = 1e-8  # of the radicand, whose typical size is 1, or of its curvature
 
 
 def _lift(predictor: Predictor, columns: Sequence[Array]) -> float:
@@ -39,24 +40,50 @@ def _lift(predictor: Predictor, columns: Sequence[Array]) -> float:
     return max(float(np.quantile(under, _ROUNDED_SHARE) - 4 * least), 0.0)
 
 
+def with_all_directions(predictor: Predictor, columns: Sequence[Array]) -> Predictor:
+    form, coefs, basis = predictor.form, predictor.coefs, predictor.basis
+    whitened, free_level = basis.whitened(columns), basis.specification.free_level
+    free = split_directions(form, whitened, coefs, np.eye(len(coefs)), free_level)[0]
+    return replace(predictor, free=free, lift=_lift(predictor, columns))
+
+
+def pointed(predictor: Predictor) -> tuple[Predictor, Array] | None:
+    """The bare V or cone with the same vertex as a rounded turn, in no particular scale, and the
+    derivative of its radicand at the vertex. ``None`` if there is no such turn."""
+    form, structure, coefs = predictor.form, predictor.basis.structure, predictor.coefs
+    if structure.mixed or not np.array_equal(form.loadings, structure.form.loadings):
+        return None
+    matrix = form.matrix(coefs)
+    vertex = np.append(1.0, -np.linalg.pinv(matrix[1:, 1:], _FLAT) @ matrix[0, 1:])
+    least, *slopes = matrix @ vertex
+    size = np.trace(matrix[1:, 1:])
+    under = root.radicand(form, coefs[None], np.array([[least]]))[0, 0]
+    if min(under, size) < _FLAT or np.abs(slopes).max() > _FLAT * size:
+        return None
+    matrix[0, 0] -= least
+    entries, rounds_off = tuple(form.pairs), np.zeros(len(coefs))
+    rounds_off[: form.n_pairs] = form.multiplicity * np.outer(vertex, vertex)[entries]
+    coefs = coefs.copy()
+    coefs[: form.n_pairs] = matrix[entries] / size
+    coefs[form.n_inside : form.n_curve], coefs[form.n_curve :] = 1.0, 0.0
+    return replace(predictor, coefs=coefs, rounding=np.inf), rounds_off
+
+
 def widened(solution: Solution, columns: Sequence[Array]) -> Solution:
     """With the directions that an edge drops. The parameters have no derivative along those."""
     predictor = solution.predictor
-    form, coefs, basis = predictor.form, predictor.coefs, predictor.basis
-    may_be_sharp = basis.structure.raised or solution.edges.status != "interior"
-    lift = _lift(predictor, columns) if may_be_sharp else 0.0
     if solution.edges.status == "interior":
+        lift = _lift(predictor, columns) if predictor.basis.structure.raised else 0.0
         return (
             replace(solution, predictor=replace(predictor, lift=lift), curvature=None)
             if lift
             else solution
         )
-    whitened, free_level = basis.whitened(columns), basis.specification.free_level
-    free = split_directions(form, whitened, coefs, np.eye(len(coefs)), free_level)[0]
+    predictor = with_all_directions(predictor, columns)
     return replace(
         solution,
-        predictor=replace(predictor, free=free, lift=lift),
-        sensitivity=np.zeros((len(solution.params), free.shape[1])),
+        predictor=predictor,
+        sensitivity=np.zeros((len(solution.params), predictor.n_directions)),
         marks=tuple(UNIDENTIFIED if mark == ESTIMATED else mark for mark in solution.marks),
         curvature=None,
     )

@@ -26,7 +26,7 @@ class Imputations:
                     )
         self.fits = fits
         self.df = max(min(map(_complete_df, fits)), 1.0)
-        self.errors = self.described(covariance.describe(fits[0].for_effects.errors))
+        self.errors = self.described(covariance.describe(fits[0].off_edges.errors))
 
     def described(self, errors: str) -> str:
         return f"{errors}, pooled over {len(self.fits)} imputations"

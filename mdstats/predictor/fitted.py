@@ -46,6 +46,10 @@ class Predictor:
     rounding: float = root.ROUNDING
     lift: float = 0.0  # of the radicand in derivatives, which rounds off a kink or the wall
 
+    @property
+    def n_directions(self) -> int:
+        return int(self.free.shape[1])
+
     @one_thread()
     def eta(self, columns: Sequence[Array]) -> Array:
         """The predictor at each row; NaN where the radicand is negative."""
@@ -64,7 +68,7 @@ class Predictor:
     def gradient(self, columns: Sequence[Array]) -> tuple[Array, Array]:
         """The values and their (directions, rows) derivatives."""
         n_rows = columns[-1].shape[1]
-        eta, derivatives = np.empty(n_rows), np.empty((self.free.shape[1], n_rows))
+        eta, derivatives = np.empty(n_rows), np.empty((self.n_directions, n_rows))
         for span, values, jacobian in self.linearised(columns):
             eta[span], derivatives[:, span] = values, jacobian
         return eta, derivatives

@@ -160,7 +160,7 @@ def optimum_note(fit: Fit) -> str:
 
 
 def _method_notes(fit: Fit) -> Iterable[str]:
-    model, own, effects = fit.model, fit.errors, fit.for_effects.errors
+    model, own, effects = fit.model, fit.errors, fit.off_edges.errors
     if own.group_df is not None and own.use_t:
         given = "the survey's strata and PSUs" if own.kind == "survey" else "the clusters"
         yield f"Tests and intervals use {fit.df_tests:.4g} degrees of freedom, given {given}."

@@ -1,7 +1,7 @@
 """The keys of format 2, and the field that each one fills. ``docs/saving.md`` says what they mean.
 
 A key belongs to the format, so renaming a field changes only the right side of a pair here.
-Adding a key, or changing what one means, needs a new version and a converter.
+Changing what a key means, or adding one that files must have, needs a new version and a converter.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from mdstats.optimize import Evidence, Solution
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import Edges
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.hedged import Rival
 from mdstats.predictor.quadratic import Form
 from mdstats.predictor.whitening import Whitening
 
@@ -25,8 +26,10 @@ _PAIRS = {
         squares_about_mean=centered_tss squares_about_zero=uncentered_tss events=n_events""",
     Fit: """estimates=solution errors=errors covariance=cov models_compared=n_compared
         in_place_of_rows=kept""",
-    Kept: """log_likelihood=llf dispersion=scale for_effects=for_effects
-        robust_covariance=robust_cov""",
+    Kept: """log_likelihood=llf dispersion=scale for_effects=off_edges
+        robust_covariance=robust_cov rival=rival""",
+    Rival: """coefficients=coefs directions=free smoothing=lift step=step covariance=cov
+        weight=weight""",
     Solution: """parameters=params parameter_status=marks infinite=diverging parameter_units=units
         parameter_derivatives=sensitivity information=curvature deviance=deviance rank=rank
         predictor=predictor edges=edges search=evidence""",
@@ -55,12 +58,14 @@ _PAIRS = {
 FIELDS: dict[Any, dict[str, str]] = {
     kind: dict(pair.split("=") for pair in pairs.split()) for kind, pairs in _PAIRS.items()
 }
+OPTIONAL = {"rival": None}  # what stands for a key that a file lacks
 PARTS: dict[str, Any] = {
     "family": FamilyKind,
     "totals": Totals,
     "fit": Fit,
     "for_effects": Fit,
     "in_place_of_rows": Kept,
+    "rival": Rival,
     "estimates": Solution,
     "search": Evidence,
     "edges": Edges,

@@ -14,7 +14,7 @@ from mdstats.inference.coefficients import Coefficients
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.storage.archive import Record
-from mdstats.storage.keys import FIELDS, PARTS
+from mdstats.storage.keys import FIELDS, OPTIONAL, PARTS
 from mdstats.storage.labels import index_record, read_index
 
 
@@ -30,6 +30,7 @@ def _read(key: str, value: Any, unsaved: Mapping[Any, Record]) -> Any:
         return tuple(_read(key, each, unsaved) for each in value)
     if value is None or (kind := PARTS.get(key)) is None:
         return value
+    value = OPTIONAL | value
     fields = {name: _read(own, value[own], unsaved) for own, name in FIELDS[kind].items()}
     return kind(**fields, **unsaved.get(kind, {}))
 

@@ -17,8 +17,8 @@ from mdstats.storage.keys import FIELDS
 FIT = md.mdvlm("y ~ real(x1) + imag(x2) + g", simulate(adjusted, n=50)).fit()
 
 
-def saved(**options):
-    FIT.save(file := BytesIO(), **options)
+def saved(fit=FIT, **options):
+    fit.save(file := BytesIO(), **options)
     return file.getvalue()
 
 
@@ -33,7 +33,10 @@ def keys_of(value):
 def test_the_manual_names_exactly_the_keys_of_the_format():
     page = (Path(__file__).parents[2] / "docs/saving.md").read_text(encoding="utf-8")
     rows = [line for line in page.splitlines() if line.startswith("|")]
-    found = keys_of([archive.read(saved()), archive.read(saved(remove_data=True))])
+    x = np.linspace(-1, 1, 40)
+    rounded = md.mdvlm("y ~ 1 + real(1) + real(x)", {"x": x, "y": x * x + np.cos(40 * x)}).fit()
+    files = saved(), saved(remove_data=True), saved(rounded, remove_data=True)
+    found = keys_of([archive.read(file) for file in files])
     assert set(re.findall(r"`(\w+)`", "".join(rows))) == found
 
 
