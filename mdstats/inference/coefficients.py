@@ -18,8 +18,8 @@ from mdstats.inference.terms import association_test, axis_test
 from mdstats.progress import with_progress
 
 MOST_PROFILED = 24  # a curve with more parameters has a factor on an axis, and gets Wald's
-_NOT_REJECTED = 0.0501  # a rejected 0 inside an interval has p = 0.05, to rounding
-KEPT_ALPHAS = (0.01, 0.05, 0.1)
+_USUAL_ALPHA = 0.05
+KEPT_ALPHAS = (0.01, _USUAL_ALPHA, 0.1)
 
 
 def wald_intervals(fit: Fit, alpha: float) -> Array:
@@ -65,9 +65,11 @@ class Coefficients:
             fit = self.fit
             pvalues = two_sided(fit.tvalues, fit.df_tests)
             if fit.model.kept_design is not None and fit.model.layout.axes and not fit.exact:
+                rejected = ~(pvalues > _USUAL_ALPHA)
                 if len(positions := self.profiled):
-                    pvalues[positions] = two_sided(self._t_at_zero(), fit.df_tests)
-                _no_more_than_their_axes(fit, pvalues)
+                    sizes, rejected[positions] = self._t_at_zero()
+                    pvalues[positions] = two_sided(sizes, fit.df_tests)
+                _no_more_than_their_axes(fit, pvalues, rejected)
             self.known_pvalues = pvalues
         return self.known_pvalues
 
@@ -88,16 +90,20 @@ class Coefficients:
             self._profiles[alpha] = profile.Profiles(fit, positions, ratios, quick=True)
         return self._profiles[alpha]
 
-    def _t_at_zero(self) -> Array:
-        low, high = self.intervals(0.05)[self.profiled].T
+    def _t_at_zero(self) -> tuple[Array, Array]:
+        """Each profile's t value at 0, and whether 0 is rejected, even inside the interval."""
+        low, high = self.intervals(_USUAL_ALPHA)[self.profiled].T
         estimates = self.fit.solution.limiting_params[self.profiled]
-        critical = critical_value(0.05, self.fit.df_tests)
+        critical = critical_value(_USUAL_ALPHA, self.fit.df_tests)
         paths = 2 * np.arange(len(low)) + (estimates < 0)
-        values = self._paths(0.05).statistic(np.inf)(paths, np.zeros(len(low)))
+        inside, profiles = (low <= 0) & (high >= 0), self._paths(_USUAL_ALPHA)
+        if len(near := paths[inside & (estimates != 0)]):
+            profiles.t_values(near, np.zeros(len(near)), critical)  # gently, to start the next from
+        values = profiles.t_values(paths, np.zeros(len(low)))
         values[estimates == 0] = 0.0
         # One long step may end in another valley, but must agree with the interval.
-        inside = (low <= 0) & (high >= 0)
-        return np.where(inside, np.fmin(values, critical), np.fmax(values, critical))
+        sizes = np.where(inside, np.fmin(values, critical), np.fmax(values, critical))
+        return sizes, ~(inside & (values < critical))
 
     def _between_known(self, alpha: float) -> Array:
         """On the line, in the critical value, through the two nearest intervals that were kept."""
@@ -109,7 +115,7 @@ class Coefficients:
         return np.asarray(known[high] + slopes * (wanted - high) / (high - low))
 
 
-def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
+def _no_more_than_their_axes(fit: Fit, pvalues: Array, rejected: Array) -> None:
     layout, specification = fit.model.layout, fit.model.specification
     tests = {i: axis_test(fit, i).pvalue for i, axis in enumerate(layout.axes) if axis.columns}
     tests = {index: pvalue for index, pvalue in tests.items() if not np.isnan(pvalue)}
@@ -122,7 +128,7 @@ def _no_more_than_their_axes(fit: Fit, pvalues: Array) -> None:
         # Without an outer intercept, an axis's own carries the outcome's level whatever its slopes.
         floors[span.start + (axis.intercept and not fit.predictor.form.raised) : span.stop] = pvalue
         # A lone slope is its axis, unless the data bend in a way that the axis cannot follow.
-        unmoved = index in fit.solution.edges.vanished or pvalues[span.stop - 1] > _NOT_REJECTED
+        unmoved = index in fit.solution.edges.vanished or not rejected[span.stop - 1]
         if len(axis.columns) == 1 and fit.solution.rank == len(pvalues) and not unmoved:
             pvalues[span.stop - 1] = pvalue
         variables = {name for term in axis.terms for name in term.variables}

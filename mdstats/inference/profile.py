@@ -1,6 +1,8 @@
 """Profile likelihoods of single parameters."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,16 @@ from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, inverse
 from mdstats.fit.fitted import Fit
 from mdstats.inference.inversion import Side, confidence_limits
-from mdstats.optimize import Paths, covariate_paths, near_params, paper_paths
-from mdstats.predictor.edges import UNIDENTIFIED
+from mdstats.optimize import covariate_paths, paper_paths
+from mdstats.predictor.edges import LIMIT, UNIDENTIFIED
 from mdstats.progress import with_progress
 
 _NEARLY_ZERO = 0.1  # of a slope's estimate
-_BATCH = 16  # parameters
-_PATIENCE = 10  # refits along a limit creep, and one that stops early rejects its value wrongly
+_NEARLY_ONE = 0.99  # of a correlation
+_FAIR_START = 4.0  # of chi-squared
+_DRAWN_POINTS, _DRAWN_ERRORS = 12, 12  # on each side of a drawn profile
+_BATCH, _MOST_VALUES = 16, 200_000  # parameters; and refits times rows
+_PATIENCE = 4  # refits along a limit creep, and one that stops early rejects its value wrongly
 EXACTLY, CLOSELY = 1e-4, 2e-2  # how near the critical value a limit's t value must be
 
 
@@ -55,29 +60,46 @@ class Profiles:
         self.fit, self.positions = fit, np.repeat(positions, 2)
         self._variances = np.repeat(fit.scale * ratios, 2)
         known = fit.model.problem, fit.solution, fit.optimum.best, self.positions
-        self._near = near_params(*known[:3])
         # That far out the curve is close to its limit, and calling it so only widens the interval.
         self._reach = 8.0 if quick else 100.0
-        self._paths: Paths
         if np.isin(positions, curve_positions(fit)).all():
-            self._paths = paper_paths(*known, quick)
+            self._paths, self._start = paper_paths(*known, quick)
         else:
-            self._paths = covariate_paths(*known)
+            self._paths, self._start = covariate_paths(*known), fit.solution.params
         if not quick:
             self._paths.spells *= _PATIENCE
 
-    def statistic(self, critical: float) -> Callable[[Array, Array], Array]:
-        def t_values(paths: Array, values: Array) -> Array:
-            variances = self._variances[paths]
-            return np.sqrt(self._paths.excess(paths, values, critical**2 * variances) / variances)
+    @cached_property
+    def _reachable(self) -> bool:
+        """Where limits lie within limits, rounding can keep the parameters from fitting at all."""
+        if self.fit.solution.edges.status != "limit":
+            return True
+        cutoff = _FAIR_START * self._variances.max(keepdims=True)
+        excess = self._paths.excess(np.zeros(1, int), self._start[self.positions[:1]], cutoff)
+        return bool(excess < cutoff)
 
-        return t_values
+    def t_values(self, paths: Array, values: Array, critical: float = np.inf) -> Array:
+        """Exact near ``critical``. Wald's, or 0 for want of one, if no refit can be made."""
+        if not self._reachable:
+            own = self.positions[paths]
+            return np.nan_to_num(np.abs(values - self.fit.solution.params[own]) / self.fit.bse[own])
+        variances = self._variances[paths]
+        return np.sqrt(self._paths.excess(paths, values, critical**2 * variances) / variances)
 
     def limits(self, critical: float, precision: float) -> Array:
         """(parameters, 2)."""
         self._paths.precision = precision / 10
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
-        limits = confidence_limits(sides, self.statistic(critical), critical, precision)
+        statistic = partial(self.t_values, critical=critical)
+        ways = np.array([side.direction for side in sides])
+        limits = confidence_limits(sides, statistic, critical, precision)
+        missed = self._paths.beyond(limits, ways, critical**2 * self._variances)
+        if paths := [path for path in missed if limits[path] != sides[path].end]:
+            again = [replace(sides[path], first=missed[path]) for path in paths]
+            found = confidence_limits(
+                again, lambda own, at: statistic(np.take(paths, own), at), critical, precision
+            )
+            limits[paths] = ways[paths] * np.max(ways[paths] * [limits[paths], found], axis=0)
         limits = limits.reshape(-1, 2)
         # Negating an axis changes nothing, so a slope that all but reaches 0 can go on beyond it.
         sizes = np.sort(np.abs(limits), axis=1)
@@ -100,9 +122,15 @@ class Profiles:
     def _side(self, position: int, direction: float) -> Side:
         fit, specification = self.fit, self.fit.model.specification
         estimate, unit = fit.solution.limiting_params[position], fit.solution.units[position]
-        low, high = -np.inf, np.inf
+        low, high, first = -np.inf, np.inf, None
         if position in range(specification.spans[-2].start, specification.spans[-2].stop):
             low, high = -1.0, 1.0
+            if fit.solution.marks[position] == LIMIT and abs(estimate) > _NEARLY_ONE:
+                # The stand-in stops short of the limit, which no restricted fit can reach.
+                estimate, first = (
+                    np.sign(estimate),
+                    self._start[position].clip(-_NEARLY_ONE, _NEARLY_ONE),
+                )
         elif any(position in group for group in specification.constant_positions.values()):
             low = 0.0
         elif position in self._lone_slopes and estimate:
@@ -111,9 +139,8 @@ class Profiles:
         step = fit.bse[position]
         if not step > 0:
             step = unit * min(np.sqrt(fit.scale / fit.model.totals.nobs) / fit.predictor.scale, 1.0)
-        first = None
         if np.isinf(estimate):
-            step, first = unit / 10, np.copysign(self._near[position], estimate)
+            step, first = unit / 10, np.copysign(self._start[position], estimate)
         scale = unit if np.isinf(estimate) else max(unit, abs(estimate) / 2)
         return Side(
             estimate, direction, step, scale, low if direction < 0 else high, self._reach, first
@@ -121,11 +148,13 @@ class Profiles:
 
 
 def has_profile(fit: Fit) -> Array:
-    """All but the parameters that no data could identify, and those of an exact fit."""
+    """All but the parameters that no data could identify or bound, and those of an exact fit."""
     solution = fit.solution
-    loose = np.array(solution.marks, dtype=object) == UNIDENTIFIED
-    loose &= solution.rank < len(solution.params)
-    loose[list(solution.edges.separated)] = True
+    marks = np.array(solution.marks, dtype=object)
+    loose = (marks == UNIDENTIFIED) & (solution.rank < len(solution.params))
+    if solution.edges.separated:
+        loose |= marks == LIMIT
+        loose[list(solution.edges.separated)] = True
     return np.asarray(~loose & (fit.scale > 0 and not fit.exact))
 
 
@@ -135,33 +164,52 @@ def own_ratios(fit: Fit, positions: Array) -> Array:
     return variance_ratios(fit, fit.solution.sensitivity[positions], fit.cov)
 
 
+def _at_once(fit: Fit) -> int:
+    """How many refits to make together, as a Cox model's each hold all its rows."""
+    family = fit.model.family
+    return max(_MOST_VALUES // (1 if family.separable else len(family.outcome)), 2)
+
+
+def _batches(fit: Fit, positions: Array) -> Iterator[Array]:
+    """The curve's parameters and the others follow paths of different kinds."""
+    on_curve = np.isin(positions, curve_positions(fit))
+    parts = [part for part in (positions[on_curve], positions[~on_curve]) if len(part)]
+    size = min(_at_once(fit) // 2, _BATCH)
+    batches = [part[at : at + size] for part in parts for at in range(0, len(part), size)]
+    return with_progress(batches, "Profiles")
+
+
 @one_thread()
 def profile_intervals(fit: Fit, alpha: float) -> Array:
     critical = critical_value(alpha, fit.df_tests)
     intervals = np.where(fit.regular, fit.solution.params, np.nan)[:, None].repeat(2, axis=1)
-    positions = np.flatnonzero(has_profile(fit))
-    on_curve = np.isin(positions, curve_positions(fit))
-    parts = [part for part in (positions[on_curve], positions[~on_curve]) if len(part)]
-    batches = [batch for part in parts for batch in np.array_split(part, len(part) // _BATCH + 1)]
-    for batch in with_progress(batches, "Profiles"):
+    for batch in _batches(fit, np.flatnonzero(has_profile(fit))):
         profiles = Profiles(fit, batch, own_ratios(fit, batch), False)
         intervals[batch] = profiles.limits(critical, EXACTLY)
     return intervals
 
 
 @one_thread()
-def profile_curve(fit: Fit, name: str, alpha: float = 0.05, points: int = 12) -> pd.DataFrame:
-    """The signed t value at values around a parameter's estimate, out past its interval."""
-    if name not in fit.model.names:
-        raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(fit.model.names)}")
-    position = np.array([fit.model.names.index(name)])
-    estimate, error = fit.solution.params[position[0]], fit.bse[position[0]]
-    if not error > 0 or fit.exact:
-        raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
-    profiles = Profiles(fit, position, own_ratios(fit, position), True)
+def profile_curves(fit: Fit, names: Sequence[str], alpha: float) -> list[pd.DataFrame]:
+    """For each parameter, the signed t value around its estimate, out past its interval."""
+    known, tables = fit.model.names, {}
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{name!r} is not a parameter; the model has {', '.join(known)}")
+        if not fit.bse[known.index(name)] > 0 or fit.exact:
+            raise ValueError(f"{name} has no standard error, so it has no profile; choose another")
     critical = critical_value(alpha / 5, fit.df_tests)
-    reach = (profiles.limits(critical, CLOSELY)[0] - estimate).clip(-12 * error, 12 * error)
-    values = estimate + np.outer(np.linspace(0, 1, points + 1)[1:], reach)
-    sizes = profiles.statistic(critical)(np.tile([0, 1], points), values.ravel()).reshape(-1, 2)
-    columns = {name: [estimate, *values.ravel()], "t": [0.0, *(sizes * [-1, 1]).ravel()]}
-    return pd.DataFrame(columns).sort_values(name, ignore_index=True)
+    for batch in _batches(fit, np.array([known.index(name) for name in names])):
+        profiles = Profiles(fit, batch, own_ratios(fit, batch), True)
+        estimates, most = fit.solution.params[batch, None], _DRAWN_ERRORS * fit.bse[batch, None]
+        reach = (profiles.limits(critical, CLOSELY) - estimates).clip(-most, most)
+        values = estimates + reach * np.linspace(0, 1, _DRAWN_POINTS + 1)[1:, None, None]
+        paths = np.tile(np.arange(reach.size), _DRAWN_POINTS)
+        parts = np.array_split(np.arange(len(paths)), len(paths) // _at_once(fit) + 1)
+        sizes = [profiles.t_values(paths[part], values.flat[part], critical) for part in parts]
+        signed = np.concatenate(sizes).reshape(values.shape) * [-1, 1]
+        for place, position in enumerate(batch):
+            name, own = known[position], np.append(estimates[place], values[:, place])
+            table = pd.DataFrame({name: own, "t": np.append(0.0, signed[:, place])})
+            tables[name] = table.sort_values(name, ignore_index=True)
+    return [tables[name] for name in names]

@@ -4,15 +4,10 @@ from mdstats.optimize.given_point import solution_at
 from mdstats.optimize.linear import fit_columns
 from mdstats.optimize.minima import Search
 from mdstats.optimize.paper_coordinates import PaperModel, paper_model
+from mdstats.optimize.paths import covariate_paths, level_paths, paper_paths
 from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
-from mdstats.optimize.restricted import (
-    Paths,
-    covariate_paths,
-    level_paths,
-    near_params,
-    paper_paths,
-)
+from mdstats.optimize.restricted import Paths
 from mdstats.optimize.solution import Evidence, Solution, solve
 from mdstats.optimize.widening import pointed, widened, with_all_directions
 
@@ -27,7 +22,6 @@ __all__ = [
     "fit_columns",
     "least_deviance",
     "level_paths",
-    "near_params",
     "paper_model",
     "paper_paths",
     "pointed",

@@ -1,38 +1,43 @@
 """The least deviance under one more restriction, for a batch of restrictions, as profiles need.
 
-A restriction is held by a stiff quadratic penalty, which Newton's bend can follow. Adding the
+A restriction is held by a quadratic penalty, which Newton's bend can follow. Adding the
 multiplier's term to the loss leaves an error of second order. Each path is one restriction moved
 step by step away from the optimum, and each fit on it starts from the nearest one before.
+
+A penalty that dwarfed the loss would drag a fit out of its valley. So a long step begins with a
+gentle one, which stiffens in each spell of Newton's method as the fit nears its target.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mdstats._typing import Array
-from mdstats.least_squares import cross, orthonormal, regress
-from mdstats.optimize import stand_in
-from mdstats.optimize.concentrated import MANY_COVARIATES
-from mdstats.optimize.minima import Minimum, aic_point, gentle_softness
-from mdstats.optimize.newton import CLEAR_OF_WALL, minimise
+from mdstats.optimize.minima import aic_point, gentle_softness
+from mdstats.optimize.newton import minimise
 from mdstats.optimize.objective import Local, Objective, ScoreObjective
-from mdstats.optimize.paper_coordinates import paper_model
-from mdstats.optimize.problem import Problem, linearised_at
-from mdstats.optimize.solution import Solution
-from mdstats.optimize.starts import made_feasible
-from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor import quadratic, root
-from mdstats.predictor.polynomial import Polynomial
+from mdstats.predictor import quadratic
 
-_STIFFNESS = 1e4  # per row, for a restriction of unit length
-_STEPS, _MOST_SPELLS = 15, 4
-_MANY_ROWS = 10_000
-_JITTER = 1e-10  # lets a singular correlation matrix be factored
+_STEPS, _SPELLS = 15, 4
+_MOST_STRAIN = 30.0  # cut-offs, at the start of a spell
+_ARRIVED, _BLOCKED = 0.05, 0.95  # of the way that was left at the start of a spell
+_SAMPLE = 1000  # rows, for a rough mean
+_WELL_WITHIN = 0.9  # of a cut-off
+_NO_RISE = 1e-100
+_LOST = 1e100  # the loss of a fit that never had a valid point
+
+
+class _Point(NamedTuple):
+    value: float
+    theta: Array
+    excess: float
 
 
 @dataclass(frozen=True, eq=False)
-class _Restricted(Objective):
+class Restricted(Objective):
     """``rows @ coefs + f(probe) @ signs = targets``, each as stiff as a member has it.
 
     Those values follow the summed coefficients, so that the bend corrects for them too.
@@ -53,6 +58,11 @@ class _Restricted(Objective):
         slopes = np.zeros((len(coefs), *self.rows.shape))
         slopes[:, :, : self.data.form.n_inside] = (gradient @ self.probe[1]).swapaxes(-1, -2)
         return f @ self.probe[1], slopes
+
+    def strain(self, theta: Array) -> Array:
+        """Twice the penalty: at a minimum, what meeting the targets would add, to first order."""
+        misses = self.values(self.coefficients(theta))[0] - self.targets
+        return np.asarray((self.stiffness * misses * misses).sum(axis=1))
 
     def summed(self, theta: Array) -> Array:
         own = self.values(self.coefficients(theta))[0]
@@ -90,209 +100,129 @@ class _Restricted(Objective):
 
 
 @dataclass(frozen=True, eq=False)
-class _RestrictedScores(_Restricted, ScoreObjective):
+class RestrictedScores(Restricted, ScoreObjective):
     """In the optimiser's own coordinates."""
 
 
+@dataclass(frozen=True, eq=False)
+class RestrictedBesideIntercept(Restricted):
+    """A plain root, whose height trades off against an outer intercept along a curved valley."""
+
+    @cached_property
+    def _mean_products(self) -> Array | None:
+        data = self._summed_data
+        inside = data.columns[: data.form.loadings.shape[1], :: data.n_rows // _SAMPLE + 1]
+        products = data.form.fixed_products(inside)
+        return None if products is None else products.mean(axis=1)
+
+    def flattened(self, aim: Array, local: Local, way: float) -> Array:
+        """The valley is straight in ``1 / (1 + h)``, ``(f - h^2) / (1 + h)`` and the intercept plus
+        ``h``, where ``h^2`` is the mean of ``f``. These are those, less their tangent."""
+        if way < 0 or (means := self._mean_products) is None:
+            return aim
+        form = self._summed_data.form
+        inside = slice(form.n_pairs)
+        old, new = (np.abs(a[:, inside] @ means) ** 0.5 for a in (local.summed, aim))
+        ratio, aim = (1 + old) / (1 + new), aim.copy()
+        aim[:, inside] += (ratio[:, None] - 1) * (aim - local.summed)[:, inside]
+        aim[:, form.constant_entry] -= ratio * (new - old) ** 2
+        aim[:, form.n_curve] += form.sign * (1 - ratio) * (new - old)
+        return aim
+
+
 class Paths:
-    """``objective(paths, values, theta)`` restricts each of the ``paths`` to its value."""
+    """``objective(paths, values, theta)`` restricts each of the ``paths`` to its value.
+
+    ``readings(theta)`` gives the value that each point has on every path, if it has one.
+    """
 
     def __init__(
         self,
-        objective: Callable[[Array, Array, Array], _Restricted],
-        start: Array,
+        objective: Callable[[Array, Array, Array], Restricted],
+        starts: Array,
         held: Array | None,
         least: float,
         unit: float,
+        readings: Callable[[Array], Array] | None = None,
     ) -> None:
-        self._objective, self._start, self._held = objective, start, held
-        self._least, self._unit = least, unit
+        self._objective, self._starts, self._held = objective, starts, held
+        self._least, self._unit, self._readings = least, unit, readings
         self.precision = 1e-6  # AIC points
-        self.spells = _MOST_SPELLS
-        self._points: dict[int, list[tuple[float, Array]]] = {}
+        self.spells = _SPELLS
+        self._accepted: dict[int, list[_Point]] = {}
 
     def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
-        """How much the deviance rises. A rise under its cut-off may be overstated a little."""
-        theta = np.array([self._nearest(*pair) for pair in zip(paths, values, strict=True)])
-        losses, active = np.full(len(paths), np.inf), np.arange(len(paths))
-        ceilings = self._least + cutoffs / self._unit
-        for _ in range(self.spells):
-            objective = self._objective(paths[active], values[active], theta[active])
-            data = objective.data
-            point = aic_point(self._least, data)
-            softness = gentle_softness(self._least, data, objective.walled)
-            ends = minimise(
-                objective,
-                theta[active],
-                held=self._held,
-                precision=self.precision * point / self._least,
-                iterations=_STEPS,
-                steady=softness,
-            )
-            misses = objective.values(objective.coefficients(ends.theta))[0] - objective.targets
-            loss = ends.loss + (objective.stiffness * misses * misses).sum(axis=1)
-            falling = loss + 10 * self.precision * point < losses[active]
-            losses[active], theta[active] = loss, ends.theta
-            active = active[~ends.converged & falling & (loss > ceilings[active])]
-            if not len(active):
-                break
+        """How much the deviance rises. A rise far from its cut-off may be overstated."""
+        starts = [self._nearest(*pair) for pair in zip(paths.tolist(), values, strict=True)]
+        owners = np.repeat(np.arange(len(paths)), [len(each) for each in starts])
+        theta, rises = self._fit(
+            paths[owners], values[owners], np.concatenate(starts), cutoffs[owners] / self._unit
+        )
+        best = np.lexsort([rises, owners])[np.unique(owners, return_index=True)[1]]
+        excess = self._unit * np.maximum(rises[best], 0.0)
         # A rejected point may have strayed into another valley, so none starts from it.
-        for place in np.flatnonzero(losses <= ceilings):
-            self._points.setdefault(int(paths[place]), []).append((values[place], theta[place]))
-        return np.asarray(self._unit * np.maximum(losses - self._least, 0.0))
+        for place in np.flatnonzero(excess < cutoffs):
+            point = _Point(values[place], theta[best[place]], excess[place])
+            self._accepted.setdefault(int(paths[place]), []).append(point)
+        return np.asarray(excess)
+
+    def beyond(self, limits: Array, directions: Array, cutoffs: Array) -> dict[int, float]:
+        """By path, the furthest value past its limit at which another path has a point within its
+        cut-off. That point lies in a valley that the path had missed, and now belongs to it too."""
+        points = [point for own in self._accepted.values() for point in own]
+        if self._readings is None or not points:
+            return {}
+        values = self._readings(np.array([point.theta for point in points]))
+        within = np.array([[point.excess] for point in points]) < _WELL_WITHIN * cutoffs
+        leads, found = np.where(within, directions * (values - limits), 0.0), {}
+        for path in np.flatnonzero(leads.max(axis=0) > 0).tolist():
+            place = leads[:, path].argmax()
+            found[path] = float(values[place, path])
+            self._accepted.setdefault(path, []).append(points[place]._replace(value=found[path]))
+        return found
 
     def _nearest(self, path: int, value: float) -> Array:
-        known = self._points.get(int(path)) or [(0.0, self._start)]
-        return min(known, key=lambda pair: abs(value - pair[0]))[1]
+        if path not in self._accepted:
+            return self._starts
+        return min(self._accepted[path], key=lambda point: abs(value - point.value)).theta[None]
 
+    def _fit(self, paths: Array, values: Array, theta: Array, rooms: Array) -> tuple[Array, Array]:
+        """The ends, and their rises in the loss. ``rooms`` are the cut-offs for those."""
+        rises, active = np.full(len(paths), np.inf), np.arange(len(paths))
+        earlier = rises.copy()
+        for left in range(self.spells, 0, -1):
+            objective = self._objective(paths[active], values[active], theta[active])
+            room = rooms[active]
+            theta[active], rise, on_its_way, done = self._spell(objective, theta[active], room)
+            fall, rises[active] = earlier[active] - rise, rise
+            earlier[active] = np.where(on_its_way, np.inf, rise)
+            # A fit that creeps goes on only while that could still change the verdict.
+            hope = np.where(rise > room, left * fall, np.minimum(fall, rise / 2))
+            active = active[on_its_way | ~done & (hope > np.abs(rise - room))]
+            if not len(active):
+                break
+        return theta, rises
 
-def near_params(problem: Problem, solution: Solution, best: Minimum) -> Array:
-    """The estimates, or at a limit a point that is only a short way along the path to it."""
-    if solution.edges.status != "limit" or solution.edges.separated:
-        return solution.params
-    return np.asarray(problem.to_parameters.read(best.coefs[None], best.coefs, near=True).params[0])
-
-
-def paper_paths(
-    problem: Problem, solution: Solution, best: Minimum, positions: Array, quick: bool
-) -> Paths:
-    """In the paper's own parameters, which follow a slope through 0. Estimated correlations are
-    ``L'L`` for a triangular ``L``, with the diagonal held at 1. If ``quick``, a stand-in serves for
-    many rows."""
-    data, least, unit = _rows_for(problem, solution, best, quick)
-    model = paper_model(replace(problem, data=data))
-    params = near_params(problem, solution, best)
-    form, coefs = model.data.form, model.coefs(params)
-    estimated = form.matrix(np.asarray(model.forward[: form.n_pairs].any(axis=1), dtype=float))
-    linked, metric = (estimated != 0).any(axis=0), form.matrix(coefs)
-    pattern = np.triu(estimated + np.diag(linked)) != 0
-    place, signs = np.cumsum(pattern).reshape(pattern.shape), metric.diagonal()
-    tensor = np.zeros((form.n_pairs, pattern.sum() + 1, pattern.sum() + 1))
-    for entry, (a, b) in enumerate(form.pairs.T):
-        shared = pattern[:, a] & pattern[:, b]
-        tensor[entry, place[shared, a], place[shared, b]] = signs[a]
-        tensor[entry, 0, 0] = coefs[entry] * (not linked[a])
-    polynomial = Polynomial((0.5 * (tensor + tensor.swapaxes(1, 2)))[None])
-    correlations = np.where(np.outer(linked, linked), metric * signs, np.eye(len(metric)))
-    factor = np.linalg.cholesky(correlations + _JITTER * np.eye(len(metric))).T
-    start = np.concatenate([factor[pattern], coefs[form.n_pairs :]])
-    diagonal = np.flatnonzero((form.pairs[0] == form.pairs[1]) & linked[form.pairs[0]])
-    rows = np.concatenate([np.eye(len(coefs))[diagonal], model.backward[np.unique(positions)]])
-    paper_data, count = model.data, len(data.covariates)
-    if quick and count >= MANY_COVARIATES:
-        kept = _responsive_covariates(data, best, np.vstack([rows, coefs])[:, -count:])
-        rows, coefs, start = (
-            np.concatenate([a[..., :-count], a[..., -count:] @ kept.T], -1)
-            for a in (rows, coefs, start)
+    def _spell(self, objective: Restricted, theta: Array, room: Array) -> tuple[Array, ...]:
+        """The ends, their rises, who is still on the way to the target, and who is done."""
+        data, most = objective.data, _MOST_STRAIN * room
+        precision = self.precision * aic_point(1.0, data)
+        easing = np.maximum(objective.strain(theta) / most, 1.0)
+        objective = replace(objective, stiffness=objective.stiffness / easing[:, None])
+        ends = minimise(
+            objective,
+            theta,
+            held=self._held,
+            precision=precision,
+            iterations=_STEPS,
+            steady=gentle_softness(self._least, data, objective.walled),
         )
-        columns = np.concatenate([data.columns[:-count], kept @ data.covariates])
-        paper_data = replace(paper_data, columns=columns)
-    lengths = np.linalg.norm(rows, axis=1)
-    rows, own = (
-        rows / lengths[:, None],
-        len(diagonal) + np.unique(positions, return_inverse=True)[1],
-    )
-    of_metric, walled = rows[:, : form.n_pairs].any(axis=1), problem.basis.structure.mixed
-
-    def objective(paths: Array, values: Array, theta: Array) -> _Restricted:
-        chosen = np.eye(len(rows))[own[paths]]
-        targets = rows @ coefs + chosen * ((values - params[positions[paths]])[:, None] / lengths)
-        chosen[:, : len(diagonal)] = 1.0
-        # A correlation's pull grows with the squares of the axes that it multiplies.
-        chosen *= 1 + of_metric * np.square(theta).sum(axis=1, keepdims=True)
-        stiffness = _STIFFNESS * data.n_rows * chosen
-        return _Restricted(paper_data, polynomial, walled, rows, targets, stiffness)
-
-    slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
-    slopes = np.pad(slopes, (0, len(start) - len(slopes)))
-    plain = Objective(paper_data, polynomial, walled)
-    return Paths(
-        objective, made_feasible(plain, start[None], slopes, 1e-4, 0.0)[0], None, least, unit
-    )
-
-
-def _responsive_covariates(data: WhitenedData, best: Minimum, needed: Array) -> Array:
-    """Orthonormal combinations of the covariates: the first one, those ``needed``, and those that
-    move when the curve does."""
-    form, count = data.form, len(data.covariates)
-    f, gradient = quadratic.evaluate(form, best.coefs[None], data.columns)
-    own = root.evaluate(form, best.coefs[None], f, np.inf)
-    slopes = root.slope(form, own.length, CLEAR_OF_WALL)
-    moves = root.jacobian(form, data.columns, gradient, own.value, slopes)[0, : form.n_curve]
-    inside = data.columns[: form.loadings.shape[1]]
-    moves = np.concatenate([moves, inside, inside**2, inside**3])
-    others = np.vstack([needed, regress(data.covariates, moves, data.weights)])[:, 1:]
-    kept = orthonormal(cross(others, None)) @ others
-    return np.vstack([np.eye(count)[:1], np.pad(kept, ((0, 0), (1, 0)))])
-
-
-def covariate_paths(problem: Problem, solution: Solution, best: Minimum, positions: Array) -> Paths:
-    """In the optimiser's coordinates, which hold the curve's limits too."""
-    data, first = problem.data, problem.basis.specification.spans[-1].start
-    rows = problem.scale * problem.basis.covariates.backward[positions - first]
-    rows = np.pad(rows, ((0, 0), (data.form.n_curve, 0)))
-    lengths = np.linalg.norm(rows, axis=1)
-    rows /= lengths[:, None]
-
-    def objective(paths: Array, values: Array, _: Array) -> _Restricted:
-        changes = (values - solution.params[positions[paths]]) / lengths[paths]
-        targets = np.tile(rows[paths] @ best.coefs + changes, (len(paths), 1))
-        stiffness = _STIFFNESS * data.n_rows * np.eye(len(paths))
-        system, walled = best.system, best.structure.mixed
-        return _RestrictedScores(data, system.polynomial, walled, rows[paths], targets, stiffness)
-
-    return _from_optimum(objective, problem, solution, best)
-
-
-def level_paths(
-    problem: Problem,
-    solution: Solution,
-    best: Minimum,
-    around: Callable[[Array], tuple[Sequence[Array], Sequence[Array]]],
-) -> Paths:
-    """With ``f`` the same at the two rows of columns that ``around`` gives for each value."""
-    data, least, unit = _rows_for(problem, solution, best, True)
-
-    def objective(paths: Array, values: Array, _: Array) -> _Restricted:
-        count = len(paths)
-        probe = np.concatenate([problem.basis.whitened(side) for side in around(values)], axis=1)
-        signs = np.concatenate([np.eye(count), -np.eye(count)])
-        gradient = quadratic.evaluate(data.form, best.coefs[None], probe).gradient
-        signs /= np.linalg.norm(gradient @ signs, axis=-2) + np.finfo(float).tiny
-        rows, stiffness = (
-            np.zeros((count, len(best.coefs))),
-            _STIFFNESS * data.n_rows * np.eye(count),
-        )
-        system, walled = best.system, best.structure.mixed
-        return _RestrictedScores(
-            data, system.polynomial, walled, rows, 0 * stiffness, stiffness, (probe, signs)
-        )
-
-    return Paths(objective, best.theta, best.restraints, least, unit)
-
-
-def _from_optimum(
-    objective: Callable[[Array, Array, Array], _Restricted],
-    problem: Problem,
-    solution: Solution,
-    best: Minimum,
-) -> Paths:
-    unit = problem.deviance_unit
-    return Paths(objective, best.theta, best.restraints, solution.deviance / unit, unit)
-
-
-def _rows_for(
-    problem: Problem, solution: Solution, best: Minimum, quick: bool
-) -> tuple[WhitenedData, float, float]:
-    """The data to refit to, the optimum's loss on them, and the deviance for a loss of 1."""
-    data, unit = problem.data, problem.deviance_unit
-    if not quick or data.n_rows < _MANY_ROWS:
-        return data, solution.deviance / unit, unit
-    squares = data if data.exact is None else replace(linearised_at(data, best.coefs), exact=None)
-    small = stand_in.binned(squares)
-    if small is None and (small := stand_in.sampled(squares, 3)) is not None:
-        small = stand_in.matched(small, squares, best.coefs[None])
-    if small is None:
-        return data, solution.deviance / unit, unit
-    total = data.n_rows if squares.weights is None else squares.weights.sum()
-    return small, small.squares(best.coefs), float(unit * total / small.n_rows)
+        strain, rise = objective.strain(ends.theta), np.minimum(ends.loss, _LOST) - self._least
+        way_left = np.sqrt(strain / most)
+        # The rest of the way adds the strain and, if the t value is straight, this.
+        second = strain * np.minimum(strain / (4 * np.maximum(rise, _NO_RISE)), 1.0)
+        arrived, done = rise + strain + second, ends.converged | (ends.loss == np.inf)
+        unsure = second > np.maximum(np.abs(arrived - room), precision * self._least)
+        far = (way_left > _ARRIVED) & ~(done & (arrived > room))
+        on_its_way = (easing > 1) & (rise < room) & (way_left < _BLOCKED) & (far | unsure)
+        return ends.theta, np.where(on_its_way & ~done, rise, arrived), on_its_way, done

@@ -10,11 +10,10 @@ from mdstats._typing import Axes, Figure
 from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit
 from mdstats.inference.correlation import profile_corr
-from mdstats.inference.profile import profile_curve
+from mdstats.inference.profile import profile_curves
 from mdstats.plots.canvas import COLOURS, figure_of, line_style, panels
 from mdstats.plots.text import Key, add_legend, label_axes
 from mdstats.predictor.edges import ESTIMATED
-from mdstats.progress import with_progress
 from mdstats.report.formats import percent, shown
 
 _WIDEST_TERM = 8  # columns: the levels of a wider covariate are drawn only when named
@@ -23,7 +22,7 @@ _WIDEST_TERM = 8  # columns: the levels of a wider covariate are drawn only when
 def profile(fit: Fit, name: str | None, alpha: float, ax: Any) -> Figure:
     critical = critical_value(alpha, fit.df_tests)
     names = _profiled(fit) if name is None else [name]
-    tables = [profile_curve(fit, each, alpha) for each in with_progress(names, "Profiles")]
+    tables = profile_curves(fit, names, alpha)
     axes = panels(ax, len(tables))
     for panel, table in zip(axes, tables, strict=True):
         _draw_profile(panel, table, critical, alpha)

@@ -71,7 +71,12 @@ def test_an_interval_excludes_zero_when_its_pvalue_is_small(formula, seed):
     assert ((low > 0) | (high < 0)).tolist() == (fit.pvalues[estimated] < 0.05).tolist()
 
 
-def test_a_slope_that_a_line_lets_near_zero_has_a_symmetric_interval_and_its_axis_pvalue():
-    fit = awkward_fit(LOGISTIC, 2)
-    assert fit.conf_int().loc["real2.u"].sum() == 0
+def test_a_slope_that_can_reach_zero_has_a_symmetric_interval():
+    assert awkward_fit(U, 3).conf_int().loc["real2.u"].sum() == 0
+
+
+def test_a_slope_has_its_axis_pvalue_and_no_upper_limit_where_a_parabola_fits_as_well():
+    fit, parabola = awkward_fit(LOGISTIC, 2), awkward_fit("dead ~ u + I(u ** 2) + z", 2)
+    assert parabola.deviance - fit.deviance < 0.1
+    assert fit.conf_int().loc["real2.u", 1] == np.inf
     assert fit.pvalues["real2.u"] < 0.01
