@@ -98,8 +98,9 @@ class Coefficients:
         paths = 2 * np.arange(len(low)) + (estimates < 0)
         inside, profiles = (low <= 0) & (high >= 0), self._paths(_USUAL_ALPHA)
         if len(near := paths[inside & (estimates != 0)]):
-            profiles.t_values(near, np.zeros(len(near)), critical)  # gently, to start the next from
-        values = profiles.t_values(paths, np.zeros(len(low)))
+            # A gentle approach, which leaves the next refit a start in the right valley.
+            profiles.t_values(near, np.zeros(len(near)), critical, profile.CLOSELY)
+        values = profiles.t_values(paths, np.zeros(len(low)), np.inf, profile.CLOSELY)
         values[estimates == 0] = 0.0
         # One long step may end in another valley, but must agree with the interval.
         sizes = np.where(inside, np.fmin(values, critical), np.fmax(values, critical))

@@ -74,23 +74,23 @@ class Profiles:
         """Where limits lie within limits, rounding can keep the parameters from fitting at all."""
         if self.fit.solution.edges.status != "limit":
             return True
+        self._paths.precision = CLOSELY
         cutoff = _FAIR_START * self._variances.max(keepdims=True)
         excess = self._paths.excess(np.zeros(1, int), self._start[self.positions[:1]], cutoff)
         return bool(excess < cutoff)
 
-    def t_values(self, paths: Array, values: Array, critical: float = np.inf) -> Array:
+    def t_values(self, paths: Array, values: Array, critical: float, precision: float) -> Array:
         """Exact near ``critical``. Wald's, or 0 for want of one, if no refit can be made."""
         if not self._reachable:
             own = self.positions[paths]
             return np.nan_to_num(np.abs(values - self.fit.solution.params[own]) / self.fit.bse[own])
-        variances = self._variances[paths]
+        variances, self._paths.precision = self._variances[paths], precision / 10
         return np.sqrt(self._paths.excess(paths, values, critical**2 * variances) / variances)
 
     def limits(self, critical: float, precision: float) -> Array:
         """(parameters, 2)."""
-        self._paths.precision = precision / 10
         sides = [self._side(int(p), (-1.0) ** (i + 1)) for i, p in enumerate(self.positions)]
-        statistic = partial(self.t_values, critical=critical)
+        statistic = partial(self.t_values, critical=critical, precision=precision)
         ways = np.array([side.direction for side in sides])
         limits = confidence_limits(sides, statistic, critical, precision)
         missed = self._paths.beyond(limits, ways, critical**2 * self._variances)
@@ -206,7 +206,7 @@ def profile_curves(fit: Fit, names: Sequence[str], alpha: float) -> list[pd.Data
         values = estimates + reach * np.linspace(0, 1, _DRAWN_POINTS + 1)[1:, None, None]
         paths = np.tile(np.arange(reach.size), _DRAWN_POINTS)
         parts = np.array_split(np.arange(len(paths)), len(paths) // _at_once(fit) + 1)
-        sizes = [profiles.t_values(paths[part], values.flat[part], critical) for part in parts]
+        sizes = [profiles.t_values(paths[at], values.flat[at], critical, EXACTLY) for at in parts]
         signed = np.concatenate(sizes).reshape(values.shape) * [-1, 1]
         for place, position in enumerate(batch):
             name, own = known[position], np.append(estimates[place], values[:, place])
