@@ -1,8 +1,8 @@
 """Likelihood-ratio and F tests of a smaller model within a fit.
 
 By default nothing is refitted. The difference in deviance is referred to chi-squared or F, with two
-corrections: Rao and Scott's for robust errors, and extra degrees of freedom for the direction
-of an axis that the smaller model lacks.
+corrections: Rao and Scott's for robust errors, and the degrees of freedom of an axis that the
+smaller model lacks.
 """
 
 from dataclasses import replace
@@ -16,7 +16,6 @@ from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.errors import DataError
 from mdstats.families import Family, Gaussian
-from mdstats.fit import covariance
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit
 from mdstats.inference import rao_scott
@@ -61,16 +60,20 @@ def nested_test(
     ratio, gain = max(ratio, 0.0), max(gain, 0.0)
     statistic = gain / df if kind == "F" else ratio
     absent = _absent_axes(fit, null) if replicates is None else []
-    errors = covariance.for_effects(fit.errors) if absent else fit.errors
+    errors = fit.errors
+    if absent and not errors.named:
+        errors = replace(errors, kind="HC1")  # the null's residuals hold what HC3 would add
     # The fit searches over an absent axis's direction, so the parameters of that count twice.
-    count = df + sum(width - 1 for width in absent)
+    count = df + sum(width - 1 for width in absent) - _idle_sharpness(fit, null, absent)
+    count = max(count, 1)
     surveyed = rao_scott.design_based(fit.model, errors)
     if errors.robust and (surveyed or replicates != 0):
         effects, df_denom = _reference(fit, errors, null, df)
         gain = max(deviance - fit.solution.deviance, 0.0)
         if surveyed:
             statistic = gain / (effects.sum() if kind == "F" else effects.mean())
-        effects = np.append(effects, np.full(count - df, effects.mean()))
+        kept = np.append(np.sort(effects)[-count:], [effects.mean()] * (count - df))
+        effects = kept * (effects.mean() / (kept.mean() or 1.0))
         pvalue = rao_scott.tail(gain, effects, df_denom)
         gain = special.chdtri(df, pvalue)  # what it is worth under the family's own variance
     elif kind == "F":
@@ -151,6 +154,14 @@ def _absent_axes(fit: Fit, null: _Null) -> list[int]:
         and not _spanned(axis, null.columns[:-1] or (axis[:0],)).any()
         and (not _spanned(axis, null.columns).any() or _spanned(axis, (covariates,)).all())
     ]
+
+
+def _idle_sharpness(fit: Fit, null: _Null, absent: list[int]) -> bool:
+    """With no curve at all, rounding off the best V gains too little to count as a parameter."""
+    specification = fit.model.specification
+    sloped = sum(axis.n_columns > 0 for axis in specification.axes)
+    rounded = fit.predictor.basis.structure.raised and len(specification.constant_positions) > 0
+    return rounded and 0 < len(absent) == sloped and not null.specification.axes
 
 
 def _reference(fit: Fit, errors: ErrorModel, null: _Null, df: int) -> tuple[Array, float]:

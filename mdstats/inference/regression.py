@@ -22,6 +22,7 @@ from mdstats.optimize import fit_columns
 
 _MOST_CROSSED, _FEW_ROWS = 4, 30
 _FARTHEST = 5.0  # root mean squares: a robust score test pulls a column's outliers in to here
+_LONGEST_STEP, _LEAST_ROOM = 1.0, 0.25  # on a link's scale; one less a row's leverage
 _RIDGE, _DEPENDENT = 1e-11, 1e-8  # of a column's sum of squares
 _UNEXPLAINED = 1e-14  # the least share of the null's residuals that is not rounding
 
@@ -125,6 +126,10 @@ def score_test(
     variance = covariance.meat(replace(errors, correction=False), family, scores, df_null)
     if errors.groups:
         return _grouped(errors, total, variance, scores)
+    if family.separable and not (errors.dependent or family.least_squares):
+        # A higher mean has a higher variance, so the null's residuals are large where an effect is.
+        fitted = _fitted_scores(metric, rest, total)
+        variance = (variance + covariance.meat(errors, family, fitted, df_null)) / 2
     statistic = joint_statistic(total, variance)[0]
     if not errors.dependent or np.isnan(statistic):
         # With rare events or skewed noise, most samples lack the rows that make the variance.
@@ -134,6 +139,20 @@ def score_test(
     if family.least_squares and not errors.dependent and df_null <= _FEW_ROWS:
         return min(test, _cautious_wald(model, rest, others), key=lambda each: each.pvalue)
     return test
+
+
+def _fitted_scores(metric: _Metric, tested: Array, total: Array) -> Array:
+    """HC3's scores one step from the null towards the data, brought back to the null's variance."""
+    family, change = metric.family, total @ tested
+    if family.kind.link != "identity":
+        change = change.clip(-_LONGEST_STEP, _LONGEST_STEP)
+    eta = metric.eta + change
+    scores = family.row_scores(eta, tested)
+    before, after = metric.weights, family.working(eta).weights
+    if before is not None and after is not None:
+        scores *= np.sqrt(np.divide(before, after, out=np.ones(len(eta)), where=after > 0))
+    leverage = covariance.leverage(family, metric.eta, tested, np.eye(len(tested)))
+    return np.asarray(scores / np.maximum(1 - leverage, _LEAST_ROOM))
 
 
 def _cautious_wald(model: BoundModel, tested: Array, others: Array) -> Joint:

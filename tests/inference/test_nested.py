@@ -88,3 +88,9 @@ def test_size_under_uneven_noise_with_default_errors():
     rng = np.random.default_rng(0)
     scenario = Scenario("gaussian", "real(1) + real(x) + z", "z", "uneven noise")
     assert np.mean([pvalue(scenario, rng) < 0.05 for _ in range(100)]) <= 0.08
+
+
+def test_rounding_a_vee_that_is_not_there_costs_no_degree_of_freedom():
+    full = md.mdvlm("time ~ 1 + real(1) + real(age)", LUNG).fit(cov_type="nonrobust")
+    test = full.compare_lr_test(md.ols("time ~ 1", LUNG).fit())
+    assert (test.df_diff, test.pvalue) == (3, pytest.approx(stats.chi2.sf(test.statistic, 2)))

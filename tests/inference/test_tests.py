@@ -54,6 +54,15 @@ def test_association_on_skewed_and_uneven_data(family):
     assert skewed_sample(family, rng, slope=1.0, n=600).fit().f_pvalue < 0.01
 
 
+def test_the_variance_that_an_effect_adds_to_counts_does_not_hide_it():
+    rng, found = np.random.RandomState(0), 0
+    for _ in range(60):
+        x = rng.lognormal(size=300)
+        data = {"x": x, "y": rng.poisson(np.exp(0.1 * x) * rng.gamma(2, 0.5, 300))}
+        found += md.glm("y ~ real(1) + real(x)", data, family="poisson").fit().f_pvalue < 0.05
+    assert found > 35  # the null's residuals alone find 32
+
+
 def test_a_clear_effect_is_found_in_ten_rows():
     samples = (simulate(lambda d: 10 + 5 * d.x1, 10, seed=seed) for seed in range(12))
     assert all(md.mdvlm("y ~ real(x1)", data).fit().f_pvalue < 0.05 for data in samples)
