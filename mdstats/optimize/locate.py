@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from mdstats.least_squares import regress
 from mdstats.optimize import hyperbolas, stand_in
+from mdstats.optimize.creeping import STEPS, followed
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import (
     Minimum,
@@ -41,9 +42,8 @@ _SAME_VALLEY_AIC = 0.02
 _SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
 _VEE_AIC = 30.0  # a V that is further behind than this would have shown on the stand-in
-_MOST_SPELLS = 8
-_LEFT_AIC = 5e-3
-_OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
+_FINISHING_STEPS = 60
+_MUCH_SMALLER = 5  # times fewer rows, on which it pays to follow every contender to its end
 
 
 def locate(problem: Problem) -> Search:
@@ -70,7 +70,7 @@ def locate(problem: Problem) -> Search:
     doubtful = sampled or minima[0].lowest < CLEAR_OF_WALL
     if doubtful and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
         minima = distinct(minima + _vees_on_all_rows(data, minima[0], rng), data)
-    best = _persevered(data, aligned(data, minima[0], problem.sign_groups, rng))
+    best = followed(data, aligned(data, minima[0], problem.sign_groups, rng))
     return replace(found, minima=[best, *minima[1:]])
 
 
@@ -91,6 +91,8 @@ def _search_through(
         return replace(found, minima=minima)
     ends = list(known or [])
     for start in _contenders(small, minima, known or [], margin):
+        if _MUCH_SMALLER * small.n_rows < data.n_rows:
+            start = followed(small, start)
         ends += _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
     ends = distinct(ends, data)
     return replace(found, minima=ends, proved=certified(structure, data, ends[0]))
@@ -133,7 +135,8 @@ def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.nd
 
 
 def _finished(data: WhitenedData, start: Minimum, best: float, rng: Generator) -> list[Minimum]:
-    end = carried_on(data, start, best=best)
+    steps = STEPS if start.cancelling else _FINISHING_STEPS
+    end = replace(carried_on(data, start, best=best, iterations=steps), cancelling=start.cancelling)
     return [end] if end.in_model else search_model(start.structure, data, [end], rng)
 
 
@@ -152,39 +155,3 @@ def _vees_on_all_rows(data: WhitenedData, best: Minimum, rng: Generator) -> list
     if hyperbolas.applies(structure):
         return hyperbolas.better_vees(data, best, within)
     return crossed(structure, data, best, rng, within, _VEE_AIC)
-
-
-def _persevered(data: WhitenedData, best: Minimum) -> Minimum:
-    """Carry on a best start that ran out of steps, until it is clear how little is left to gain.
-
-    Where a real and an imaginary axis share a variable, both can grow without end and cancel. No
-    coordinates reach that limit, but what is left of the loss falls as the inverse of their size.
-    """
-    if best.converged or best.loss == np.inf:
-        return best
-    for _ in range(_MOST_SPELLS):
-        end = carried_on(data, best, sharp=False)
-        if not 0 < end.loss < np.inf:
-            break
-        gained = max(data.n_rows, data.represents) * np.log(best.loss / end.loss)
-        growth = 1 - np.abs(best.coefs).max() / np.abs(end.coefs).max()
-        if not end.in_model or gained < -_LEFT_AIC:
-            break
-        best = end
-        if end.converged or gained <= _LEFT_AIC * max(growth, 0.01):
-            cancelling = np.abs(end.coefs).max() > 10 and _kinds_overlap(end.structure, data)
-            return replace(end, converged=True, cancelling=bool(cancelling and not end.converged))
-    return best
-
-
-def _kinds_overlap(structure: Structure, data: WhitenedData) -> bool:
-    if not structure.mixed:
-        return False
-    columns = data.columns[: sum(structure.widths)]
-    gram, split = (
-        columns @ columns.T / data.n_rows,
-        sum(structure.widths[: structure.groups[0].size]),
-    )
-    parts = gram[:split, :split], gram[split:, split:], gram
-    real, imaginary, both = (int((np.linalg.eigvalsh(part) > _OVERLAP).sum()) for part in parts)
-    return real + imaginary > both

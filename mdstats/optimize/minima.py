@@ -220,12 +220,12 @@ def nudged_inside(
 
 def aic_point(loss: float, data: WhitenedData) -> float:
     """About the change in the loss that changes AIC by 1."""
-    return loss / max(data.n_rows, data.represents)
+    return loss / data.n_observations
 
 
 def gentle_softness(loss: float, data: WhitenedData, walled: bool) -> float:
     """One that moves the deviance by about 0.02 at a kink or the wall, and spares the stages."""
-    return 0.02 * loss / data.n_rows * (1.0 if walled else 4 / max(data.n_rows, data.represents))
+    return 0.02 * loss / data.n_rows * (1.0 if walled else 4 / data.n_observations)
 
 
 def tolerance(loss: float, data: WhitenedData) -> float:

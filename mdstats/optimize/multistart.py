@@ -18,7 +18,11 @@ from mdstats.predictor.structure import Structure
 
 MOST_ROUNDS, _MOST_SMALL_ROUNDS, _SMALL = 4, 10, 200  # a round costs little on so few rows
 _MOST_WORK = 1.5e9  # starts times rows times squared coefficients: a few seconds
-DRIFTING = 40  # steps, after which a start beside an intercept is mostly creeping to a limit
+
+
+def most_steps(structure: Structure) -> int:
+    """A start beside an intercept that takes longer is mostly creeping to a limit."""
+    return 40 if structure.raised else 200
 
 
 def round_size(structure: Structure, data: WhitenedData) -> int:
@@ -72,7 +76,7 @@ def search_model(
                 break
             sources = _sources(structure, data, relaxed, count, rng)
             theta = fresh_starts(structure, data, system, sources, rng, number * count)
-            steps = DRIFTING if structure.raised else 200
+            steps = most_steps(structure)
             ends = descend(
                 structure, data, system, theta, best=best, enough=enough, iterations=steps
             )
@@ -121,7 +125,9 @@ def _among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -
     found = []
     for straight in [0] if real.constant else slopes if real.corr else slopes[-1:]:
         held = np.isin(np.arange(theta.shape[1]), [0, straight])
-        found += descend(structure, data, system, theta * ~held, held, iterations=DRIFTING)
+        found += descend(
+            structure, data, system, theta * ~held, held, iterations=most_steps(structure)
+        )
     return [end for end in found if end.in_model]
 
 

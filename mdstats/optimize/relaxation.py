@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from mdstats.optimize.guesses import HEIGHTS, quadratic_guesses
 from mdstats.optimize.minima import Minimum, descend, ranked, tolerance
-from mdstats.optimize.multistart import in_rounds, round_size
+from mdstats.optimize.multistart import in_rounds, most_steps, round_size
 from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import coordinates
@@ -21,7 +21,7 @@ def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Mini
     def run(count: int, first: int, best: float, varied: bool = True) -> list[Minimum]:
         guesses = quadratic_guesses(structure, data, count, rng, varied)
         theta = fresh_starts(structure, data, system, guesses, rng, first, varied)
-        return descend(structure, data, system, theta, best=best)
+        return descend(structure, data, system, theta, best=best, iterations=most_steps(structure))
 
     # At any one height of the root the problem is as convex as without an outer intercept.
     found = (

@@ -32,6 +32,7 @@ _POLISHED_ROWS, _POLISHED_COLUMNS = 100_000, 300
 MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
 _STRAIGHT = 1e-6  # the most that a line's root changes with the sharpness
 _FAR_VERTEX = 10.0  # times the root's largest size
+_CANCELLED = 10.0  # of its unit: a covariate this large is taking part
 _AT_END = 1e-7  # of a lopsided curve's range
 
 
@@ -89,7 +90,9 @@ def describe(problem: Problem, found: Search) -> Solution:
     local = tangent(data, best, specification.free_level)
     coefs, free, curvature = local.coefs, local.free, local.curvature
     predictor = Predictor(basis, data.form, coefs, problem.offset, problem.scale, free, free[:, :0])
-    runaway, ignored, others = runaway_directions(problem, predictor, curvature, best.converged)
+    runaway, ignored, others = runaway_directions(
+        problem, predictor, curvature, best.converged and not best.cancelling
+    )
     if ignored.size:
         free = free @ others
         curvature = None if curvature is None else others.T @ curvature @ others
@@ -109,6 +112,10 @@ def describe(problem: Problem, found: Search) -> Solution:
         marks[(marks == ESTIMATED) & ~_moved(sensitivity, units)] = BOUNDARY
     if edges.cancelling:
         diverging[: specification.spans[-2].start] = True
+    if best.cancelling:
+        outer = specification.spans[-1]
+        diverging[outer] |= np.abs(params[outer]) > _CANCELLED * units[outer]
+        marks[outer][diverging[outer]] = LIMIT
     diverging = (diverging | separated) & (marks == LIMIT)
     diverging[specification.spans[-2]] = False
     unit = problem.deviance_unit / 2

@@ -65,7 +65,7 @@ def binned(data: WhitenedData) -> WhitenedData | None:
     weights[heaviest] = share
     weights = np.append(weights, np.full(2 * count, share))
     left = max(within[-1, -1] - spreads[:, -1] @ spreads[:, -1], 0.0)
-    represents, unit = max(data.n_rows, data.represents), weights.mean()
+    represents, unit = data.n_observations, weights.mean()
     return WhitenedData(
         form, rows[:-1], rows[-1], weights / unit, represents, unexplained=0.5 * left / unit
     )
@@ -105,7 +105,7 @@ def sampled(data: WhitenedData, larger: int = 1) -> WhitenedData | None:
     rows = rows if order is None else order[rows]
     columns, outcome = np.ascontiguousarray(data.columns[:, rows]), data.outcome[rows]
     weights = counts / importance(columns, outcome)
-    represents = max(data.n_rows, data.represents)
+    represents = data.n_observations
     return WhitenedData(data.form, columns, outcome, weights / weights.mean(), represents)
 
 

@@ -15,7 +15,7 @@ from mdstats._typing import Array
 from mdstats.least_squares import RIDGE
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import Minimum, aic_point, descend, improves, ranked
-from mdstats.optimize.multistart import DRIFTING, MOST_ROUNDS
+from mdstats.optimize.multistart import MOST_ROUNDS, most_steps
 from mdstats.optimize.newton import CLEAR_OF_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.scans import fit_curves, hyperbolas
@@ -120,7 +120,7 @@ def crossed(
             theta,
             best=best.loss,
             sharp=sharp & (not (turning or structure.mixed)),
-            iterations=DRIFTING if structure.raised else 200,
+            iterations=most_steps(structure),
         )
         leader = ranked(found, data)[0]
         if not improves(leader, best, data):
@@ -155,7 +155,7 @@ def _among_several(
         return []
     system = coordinates.finite_coordinates(structure)
     theta = starts_near(structure, system, np.array(sources), rng, varied=False)
-    return descend(structure, data, system, theta, best=best.loss, iterations=DRIFTING)
+    return descend(structure, data, system, theta, best=best.loss, iterations=most_steps(structure))
 
 
 def _starts(

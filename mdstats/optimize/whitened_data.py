@@ -73,6 +73,10 @@ class WhitenedData:
         return int(self.columns.shape[1])
 
     @property
+    def n_observations(self) -> float:
+        return max(self.n_rows, self.represents)
+
+    @property
     def covariates(self) -> Array:
         return self.columns[self.form.first_covariate :]
 

@@ -95,9 +95,13 @@ def _limit_notes(fit: Fit) -> Iterable[str]:
             "as their intercepts diverge; try putting their variables on one axis, or fix corr."
         )
     if edges.cancelling:
+        outside = fit.solution.diverging[fit.model.specification.spans[-1]].any()
+        parts = [labels[axis] for axis in edges.cancelling] + ["terms outside the root"] * bool(
+            outside
+        )
         yield (
-            f"Limit: {joined(labels[axis] for axis in edges.cancelling)} grow without end and "
-            "cancel along what they share; try keeping each variable on one axis."
+            f"Limit: {joined(parts)} grow without end and cancel along what they share; try "
+            "keeping each variable in one place."
         )
 
 

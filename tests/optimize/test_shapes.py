@@ -112,6 +112,7 @@ def test_a_v_is_the_best_two_piece_line(lopsided):
     assert_allclose(ours.fittedvalues, theirs.fittedvalues, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:separation")  # one sample's last 25 rows are all events
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
 @pytest.mark.parametrize("shape", [hyperbola, np.sqrt, lambda x: np.exp(0.3 * x), np.sin])
 def test_a_lopsided_u_or_cap_is_never_worse_than_what_it_nests(shape, family):

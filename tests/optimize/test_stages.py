@@ -2,9 +2,10 @@
 
 import warnings
 
+import numpy as np
 import pytest
 from awkward import awkward
-from statsmodels.tools.sm_exceptions import ConvergenceWarning
+from statsmodels.tools.sm_exceptions import ConvergenceWarning, PerfectSeparationWarning
 
 import mdstats as md
 from mdstats.optimize import locate, multistart, relaxation, search, stand_in, vees
@@ -77,12 +78,12 @@ def test_the_optimum_is_reached_with_a_stage_and_missed_without_it(stage, monkey
         assert fit(*case).aic > best + CLOSE_AIC
 
 
-def test_axes_that_cancel_converge_only_by_perseverance(monkeypatch):
+def test_axes_that_cancel_converge_only_by_leaps(monkeypatch):
     case = "y ~ real(x + u) + imag(x)", 4, 100, "estimate"
     found = fit(*case)
     assert (found.converged, found.status) == (True, "limit")
     assert "cancel" in found.status_note
-    monkeypatch.setattr(locate, "_persevered", lambda data, best: best)
+    monkeypatch.setattr(locate, "followed", lambda data, best: best)
     with pytest.warns(ConvergenceWarning, match="stalled"):
         assert not fit(*case).converged
 
@@ -101,3 +102,17 @@ def test_no_proof_is_claimed_where_the_certificate_fails(formula, seed, least, m
     # Nothing but the certificate stands in the way.
     monkeypatch.setattr(search, "certified", lambda *args: True)
     assert md.mdvlm(formula, data, corr=0).fit().proved_global
+
+
+def test_an_axis_that_cancels_a_covariate_is_a_limit():
+    found = fit("y ~ 1 + real(1) + real(x) + real(u) + x + u", 5, 500, "estimate")
+    assert (found.converged, found.status) == (True, "limit")
+    assert -2 * found.llf < 1601.04
+    assert np.isinf(found.params[["real2.x", "Intercept", "x", "u"]]).all()
+    assert "cancel" in found.status_note
+
+
+def test_a_lopsided_cap_that_dives_at_rows_with_no_events_is_separated():
+    with pytest.warns(PerfectSeparationWarning):
+        found = fit("dead ~ imag(1) + imag(u) + u + z", 9, 150, "estimate")
+    assert found.deviance < 139.76

@@ -1,0 +1,81 @@
+"""Follow a start that ran out of steps along its valley, by leaps.
+
+Parts of the curve that share a variable can grow without end and cancel: a real and an imaginary
+axis, or an axis and a covariate. No coordinates reach that limit, and the valley that leads to it
+bends too much for Newton's steps. But what is left of the loss falls as the inverse of the parts'
+size. So each leap carries on the way that the last one went, and Newton's method only brings it
+back to the valley's floor.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdstats.least_squares import cross
+from mdstats.optimize.minima import Minimum, carried_on
+from mdstats.optimize.whitened_data import WhitenedData
+
+STEPS = 20  # in a spell of Newton's method
+_MOST_SPELLS, _MOST_LEAPS = 4, 25
+_LEFT, _MANY_ROWS = 5e-3, 5000  # AIC points that may be left, on up to so many rows
+_SHORTEST, _LONGEST = 0.01, 1.0  # of a leap, as a share of the largest coordinate
+# Coordinates: of a limit, of one even if Newton's method is content, and where rounding takes over.
+_LARGE, _FAR, _LARGEST = 10.0, 300.0, 1e4
+_OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
+
+
+def followed(data: WhitenedData, best: Minimum) -> Minimum:
+    """To where it is clear how little is left to gain."""
+    leapt = best.cancelling  # on a stand-in
+    for _ in range(_MOST_SPELLS):
+        if best.converged or not 0 < best.loss < np.inf:
+            break
+        end = carried_on(data, best, sharp=False, iterations=STEPS if leapt else 2 * STEPS)
+        if (gained := _gain(data, best, end)) < -_LEFT:
+            end, gained = best, 0.0
+        if leapt and gained <= _LEFT:
+            return _at_rest(data, end)
+        best, leapt = _leaps(data, best, end), leapt or not end.converged
+    return _at_rest(data, best) if leapt and best.converged else best
+
+
+def _at_rest(data: WhitenedData, best: Minimum) -> Minimum:
+    far = _size(best) > (_FAR if best.converged else _LARGE)
+    return replace(best, converged=True, cancelling=far and _parts_overlap(data, best))
+
+
+def _leaps(data: WhitenedData, last: Minimum, best: Minimum) -> Minimum:
+    way, share = best.theta - last.theta, _LONGEST
+    for _ in range(_MOST_LEAPS * bool(way.any())):
+        if best.converged or share < _SHORTEST or _size(best) > _LARGEST:
+            break
+        theta = best.theta + way * (share * _size(best) / np.abs(way).max())
+        end = carried_on(data, replace(best, theta=theta, lowest=np.inf), iterations=STEPS)
+        if (gained := _gain(data, best, end)) <= 0:
+            share /= 4
+            continue
+        way, best = end.theta - best.theta, end
+        if gained <= _LEFT * share:
+            break
+        share = min(2 * share, _LONGEST)
+    return best
+
+
+def _size(minimum: Minimum) -> float:
+    return float(np.abs(minimum.theta).max())
+
+
+def _gain(data: WhitenedData, old: Minimum, new: Minimum) -> float:
+    """In AIC points, of no more than ``_MANY_ROWS``."""
+    if not (0 < new.loss < np.inf and new.in_model):
+        return -np.inf
+    return float(min(data.n_observations, _MANY_ROWS) * np.log(old.loss / new.loss))
+
+
+def _parts_overlap(data: WhitenedData, best: Minimum) -> bool:
+    """Whether the real axes, the imaginary axes and the covariates share any direction."""
+    structure, gram = best.structure, cross(data.columns, None) / data.n_rows
+    real, inside = sum(structure.widths[: structure.groups[0].size]), sum(structure.widths)
+    parts = [gram[own, own] for own in (slice(real), slice(real, inside), slice(inside, None))]
+    *each, together = (int((np.linalg.eigvalsh(part) > _OVERLAP).sum()) for part in (*parts, gram))
+    return sum(each) > together
