@@ -7,7 +7,8 @@ the last row is a minimum of its own whenever that row lies low, so those two pl
 import numpy as np
 
 from mdstats.optimize.minima import Minimum, descend
-from mdstats.optimize.scans import contenders, fit_curves, is_valley
+from mdstats.optimize.scans import contenders, fit_curves, is_valley, predicted
+from mdstats.optimize.valleys import Valleys
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.coordinates import relaxed_coordinates
 from mdstats.predictor.structure import Structure
@@ -21,21 +22,25 @@ def applies(structure: Structure) -> bool:
     return lone and structure.raised and structure.groups[1].n_intercepts == 1
 
 
-def search_arches(structure: Structure, data: WhitenedData) -> list[Minimum]:
+def search_arches(structure: Structure, data: WhitenedData, visited: Valleys) -> list[Minimum]:
     score = data.columns[0]
     low, high = score.min(), score.max()
     left, right = np.meshgrid(low - (high - low) * _BEYOND, high + (high - low) * _BEYOND)
     starts, ends = left.ravel(), right.ravel()
-    fitted, losses = fit_curves(data, np.sqrt((score - starts[:, None]) * (ends[:, None] - score)))
+    arches = np.sqrt((score - starts[:, None]) * (ends[:, None] - score))
+    fitted, losses = fit_curves(data, arches)
     cells = np.flatnonzero(is_valley(losses.reshape(left.shape)))
     cells = cells[contenders(data, losses[cells])]
     if not (np.minimum(*np.divmod(cells, len(_BEYOND))) >= _SMOOTH - 1).any():
         smooth = losses.reshape(left.shape)[_SMOOTH:, _SMOOTH:]
         row, column = np.divmod(smooth.argmin(), len(smooth))
         cells = np.append(cells, (row + _SMOOTH) * len(_BEYOND) + column + _SMOOTH)
+    cells = cells[~visited.hold(predicted(data, arches[cells], fitted[cells]))]
+    if not len(cells):
+        return []
     starts, ends, slopes = starts[cells], ends[cells], np.maximum(fitted[cells, 0], 1e-6)
     entries = slopes**2 * [-starts * ends, (starts + ends) / 2]
     system = relaxed_coordinates(structure)
     theta = system.from_finite(np.column_stack([*entries, slopes, fitted[cells, 1:]]))
     on_wall = np.minimum(*np.divmod(cells, len(_BEYOND))) == 0
-    return descend(structure, data, system, theta, sharp=on_wall)
+    return descend(structure, data, system, theta, best=visited.least, sharp=on_wall)

@@ -15,7 +15,7 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.families.gaussian import squared_error
 from mdstats.least_squares import regress
-from mdstats.optimize.minima import Minimum, aic_point, descend
+from mdstats.optimize.minima import Minimum, aic_point, descend, tolerance
 from mdstats.optimize.scans import (
     MOST_STARTS,
     ceiling,
@@ -23,7 +23,9 @@ from mdstats.optimize.scans import (
     fit_curves,
     hyperbolas,
     is_valley,
+    predicted,
 )
+from mdstats.optimize.valleys import Valleys
 from mdstats.optimize.vees import scan, squares_at
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.coordinates import vertex_coordinates
@@ -46,8 +48,8 @@ def applies(structure: Structure) -> bool:
     )
 
 
-def search_hyperbolas(structure: Structure, data: WhitenedData) -> list[Minimum]:
-    found = _search(structure, data)
+def search_hyperbolas(structure: Structure, data: WhitenedData, visited: Valleys) -> list[Minimum]:
+    found = _search(structure, data, visited, visited.least)
     if structure.bend_range is None:
         return found
     # The basis puts the column's own covariate last.
@@ -55,7 +57,8 @@ def search_hyperbolas(structure: Structure, data: WhitenedData) -> list[Minimum]
     rivals = _search(
         symmetric,
         replace(data, columns=data.columns[:-1]),
-        min(m.loss for m in found),
+        visited,
+        min([visited.least, *(minimum.loss for minimum in found)]),
         structure.bend_range,
     )
     return found + list(map(_with_last_held, rivals))
@@ -70,9 +73,11 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
     places = np.argsort(vees.losses)[: 1 if data.exact is None else MOST_STARTS]
     vertices = vees.vertices[places[vees.losses[places] < level + within * aic_point(level, data)]]
     vertices = np.unique(vertices)
+    visited = Valleys(data, [best] * (data.exact is not None))
+    vertices, widths = _unvisited(own, visited, vertices, 0 * vertices)
     if not len(vertices):
         return []
-    theta, held = _points(structure, own, vertices, 0 * vertices)
+    theta, held = _points(structure, own, vertices, widths)
     if symmetric:
         theta, held = np.pad(theta, ((0, 0), (0, 1))), best.restraints
     return descend(
@@ -83,7 +88,8 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
 def _search(
     structure: Structure,
     data: WhitenedData,
-    best: float = np.inf,
+    visited: Valleys,
+    best: float,
     known: tuple[float, float] = (0, 0),
 ) -> list[Minimum]:
     """Vertices in the range ``known`` have been searched, and gave the loss ``best``."""
@@ -116,15 +122,25 @@ def _search(
         if bend > 0 and not known[0] < (vertex := -slope / (2 * bend)) < known[1]:
             starts.append([vertex, _WIDTHS[-1] * max(abs(vertex), 1.0)])
     found, system = [], vertex_coordinates(structure)
-    if best == np.inf and (straight < most or not starts):
+    if straight + tolerance(straight, data) < best and (straight < most or not starts):
         found, best = _line(structure, data, trend), straight
-    if starts:
-        vertices, widths = np.transpose(starts)
+    vertices, widths = _unvisited(data, visited, *np.reshape(starts, (-1, 2)).T)
+    if len(vertices):
         theta, held = _points(structure, data, vertices, widths)
         found += descend(
             structure, data, system, theta, held, best=best, sharp=widths == 0, iterations=_STEPS
         )
     return found
+
+
+def _unvisited(
+    data: WhitenedData, visited: Valleys, vertices: Array, widths: Array
+) -> tuple[Array, Array]:
+    if visited.least == np.inf or not len(vertices):
+        return vertices, widths
+    curves = hyperbolas(data.columns[0], vertices, widths)
+    new = ~visited.hold(predicted(data, curves, fit_curves(data, curves)[0]))
+    return vertices[new], widths[new]
 
 
 def _line(structure: Structure, data: WhitenedData, trend: Array) -> list[Minimum]:

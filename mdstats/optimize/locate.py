@@ -7,6 +7,7 @@ rows. If the working response at the best of them tells another story, the searc
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
@@ -30,6 +31,7 @@ from mdstats.optimize.problem import Problem, linearised_at
 from mdstats.optimize.relaxation import certified, relax
 from mdstats.optimize.search import has_relaxation, search
 from mdstats.optimize.signs import aligned, with_groups_flipped
+from mdstats.optimize.valleys import Valleys
 from mdstats.optimize.vees import crossed
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.coordinates import finite_coordinates
@@ -38,7 +40,6 @@ from mdstats.predictor.structure import Structure
 _MOST_CONTENDERS, _MOST_LINEARISATIONS = 4, 3
 # How far behind a minimum may be and still win: in AIC points, and as a share of a sample's loss.
 _CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
-_SAME_VALLEY_AIC = 0.02
 _SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
 _VEE_AIC = 30.0  # a V that is further behind than this would have shown on the stand-in
@@ -84,13 +85,16 @@ def _search_through(
         anchor = _anchor(structure, small, rng)
         small, margin = stand_in.matched(small, squares, anchor), _SAMPLE_CONTENTION
     small = small or squares
-    found = search(structure, small)
+    visited = Valleys(small, known or [])
+    found = search(structure, small, visited)
+    if known and not found.minima:
+        return replace(found, minima=known)
     minima = with_groups_flipped(structure, small, found.minima, problem.sign_groups, rng)
     minima = distinct(minima, small)
     if small is data:
         return replace(found, minima=minima)
     ends = list(known or [])
-    for start in _contenders(small, minima, known or [], margin):
+    for start in islice(_contenders(small, minima, visited, margin), _MOST_CONTENDERS):
         if _MUCH_SMALLER * small.n_rows < data.n_rows:
             start = followed(small, start)
         ends += _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
@@ -99,32 +103,16 @@ def _search_through(
 
 
 def _contenders(
-    small: WhitenedData, minima: list[Minimum], known: list[Minimum], margin: float
+    small: WhitenedData, minima: list[Minimum], visited: Valleys, margin: float
 ) -> Iterator[Minimum]:
     """Those that are near enough the best, and not on their way to one that is finished."""
-    least = minima[0].loss
-    point = aic_point(least, small)
-    minima = [
-        each for each in minima if each.loss <= least * (1 + margin) + _CONTENTION_AIC * point
-    ]
-    if len(minima) == 1 and not known:
-        yield minima[0]
-        return
-    weights = np.ones(small.n_rows) if small.weights is None else small.weights
-    taken = [(small.eta(each.coefs), small.squares(each.coefs)) for each in known]
+    least = min(minima[0].loss, visited.least)
     for each in minima:
-        eta = small.eta(each.coefs)
-        # Within one valley, the loss rises by about the squared distance from its floor.
-        apart = [
-            0.5 * np.square(eta - other) @ weights - 1.5 * (each.loss - loss)
-            for other, loss in taken
-        ]
-        if (
-            not min(apart, default=np.inf) < _SAME_VALLEY_AIC * point
-            and len(taken) < len(known) + _MOST_CONTENDERS
-        ):
-            taken.append((eta, each.loss))
-            yield each
+        if each.loss <= least * (1 + margin) + _CONTENTION_AIC * aic_point(least, small):
+            eta = small.eta(each.coefs)
+            if not visited.hold(eta):
+                visited.add(eta)
+                yield each
 
 
 def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.ndarray:

@@ -256,7 +256,7 @@ def distinct(found: list[Minimum], data: WhitenedData) -> list[Minimum]:
 
 
 def agreeing(found: list[Minimum], data: WhitenedData) -> int:
-    best = min(minimum.loss for minimum in found)
+    best = min((minimum.loss for minimum in found), default=np.inf)
     return sum(minimum.loss <= best + tolerance(best, data) for minimum in found)
 
 

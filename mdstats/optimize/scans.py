@@ -28,6 +28,11 @@ def fit_curves(data: WhitenedData, curves: Array) -> tuple[Array, Array]:
     return np.column_stack([slopes, others]), losses + data.unexplained
 
 
+def predicted(data: WhitenedData, curves: Array, fitted: Array) -> Array:
+    """From what `fit_curves` gave."""
+    return np.asarray(data.form.sign * fitted[:, :1] * curves + fitted[:, 1:] @ data.covariates)
+
+
 def hyperbolas(score: Array, vertices: Array, widths: Array) -> Array:
     return np.asarray(np.sqrt(np.square(score - vertices[:, None]) + (widths * widths)[:, None]))
 

@@ -19,6 +19,7 @@ from mdstats.optimize import arches, hyperbolas
 from mdstats.optimize.minima import Minimum, Search, distinct, improves, ranked, summed_up
 from mdstats.optimize.multistart import search_model, without_imaginary
 from mdstats.optimize.relaxation import certified, relax
+from mdstats.optimize.valleys import Valleys
 from mdstats.optimize.vees import crossed
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.structure import Structure
@@ -26,11 +27,12 @@ from mdstats.predictor.structure import Structure
 _VEE_AIC = 8.0  # a V this much worse than the best may still lead to a better U
 
 
-def search(structure: Structure, data: WhitenedData) -> Search:
+def search(structure: Structure, data: WhitenedData, visited: Valleys) -> Search:
+    """A scan leaves out the valleys that were ``visited``, and so may find nothing."""
     if hyperbolas.applies(structure):
-        return summed_up(hyperbolas.search_hyperbolas(structure, data), data)
+        return summed_up(hyperbolas.search_hyperbolas(structure, data, visited), data)
     if arches.applies(structure):
-        return summed_up(arches.search_arches(structure, data), data)
+        return summed_up(arches.search_arches(structure, data, visited), data)
     rng = np.random.default_rng(0)
     found, proved, settled = _smooth_minima(structure, data, rng)
     if not settled:
