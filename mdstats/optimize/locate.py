@@ -69,7 +69,10 @@ def locate(problem: Problem) -> Search:
     minima = found.minima
     sampled = structure.raised and structure.widths != (1,) and data.n_rows > stand_in.FEWEST_ROWS
     doubtful = sampled or minima[0].lowest < CLEAR_OF_WALL
-    if doubtful and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
+    searched = (
+        data.exact is None and data.n_rows <= stand_in.FEWEST_ROWS and structure.widths != (1,)
+    )
+    if doubtful and not searched and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
         minima = distinct(minima + _vees_on_all_rows(data, minima[0], rng), data)
     best = followed(data, aligned(data, minima[0], problem.sign_groups, rng))
     return replace(found, minima=[best, *minima[1:]])
@@ -117,7 +120,7 @@ def _contenders(
 
 def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.ndarray:
     if has_relaxation(structure):
-        return relax(structure, sample, rng)[0].coefs[None]
+        return relax(structure, sample, rng, roughly=True)[0].coefs[None]
     guess = quadratic_guesses(structure, sample, 1, rng)
     return np.insert(guess, [structure.form.n_inside] * structure.raised, 1.0, axis=1)
 

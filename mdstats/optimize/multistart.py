@@ -16,7 +16,8 @@ from mdstats.predictor.coordinates import Coordinates
 from mdstats.predictor.signed_rows import pivot_choices
 from mdstats.predictor.structure import Structure
 
-MOST_ROUNDS, _MOST_SMALL_ROUNDS, _SMALL = 4, 10, 200  # a round costs little on so few rows
+# Each round's starts, in multiples of the first's. A larger batch costs little more on few rows.
+_ROUNDS, _SHORT_ROUNDS, _SMALL_ROUNDS, _SMALL = (1, 3), (1, 1), (1, 3, 6), 200
 _MOST_WORK = 1.5e9  # starts times rows times squared coefficients: a few seconds
 
 
@@ -32,19 +33,26 @@ def round_size(structure: Structure, data: WhitenedData) -> int:
 
 
 def in_rounds(
-    run: Callable[[int, float], list[Minimum]],
+    run: Callable[[int, int, float], list[Minimum]],
     data: WhitenedData,
+    count: int,
     enough: float = -np.inf,
-    rounds: int = MOST_ROUNDS,
+    rounds: tuple[int, ...] = _ROUNDS,
 ) -> list[Minimum]:
-    """Add rounds of starts until the best minimum has been found often enough to trust."""
+    """Add rounds of starts until the best minimum has been found often enough to trust.
+
+    ``run`` takes the number of starts, the first one's number, and the best loss so far.
+    """
     found: list[Minimum] = []
-    best = np.inf
+    best, made = np.inf, 0
     work = data.n_rows * data.form.n_inside**2
-    for number in range(rounds):
-        found += run(number, best)
+    for size in rounds:
+        if found:
+            size = min(size, int((_MOST_WORK / (work * len(found)) - 1) * made) + 1)
+        found += run(size * count, made * count, best)
+        made += size
         best = min(minimum.loss for minimum in found)
-        agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / (1 + number))
+        agreed = agreeing(found, data) >= max(3, 0.4 * len(found) / made)
         if best <= enough or agreed or work * len(found) > _MOST_WORK:
             break
     return found
@@ -68,14 +76,14 @@ def search_model(
     planned = sum(len(rows.levels) for rows in own[0].rows) * min(structure.sign_patterns, 4)
     count = max(round_size(structure, data) // len(own), min(planned + 2, 100 // len(own)), 4)
 
-    def run(number: int, best: float) -> list[Minimum]:
-        found = [] if number else _among_parabolas(structure, data, rng)
+    def run(count: int, first: int, best: float) -> list[Minimum]:
+        found = [] if first else _among_parabolas(structure, data, rng)
         for system in own:
             best = min([best, *(minimum.loss for minimum in found)])
             if best <= enough:
                 break
             sources = _sources(structure, data, relaxed, count, rng)
-            theta = fresh_starts(structure, data, system, sources, rng, number * count)
+            theta = fresh_starts(structure, data, system, sources, rng, first)
             steps = most_steps(structure)
             ends = descend(
                 structure, data, system, theta, best=best, enough=enough, iterations=steps
@@ -90,10 +98,10 @@ def search_model(
         if found[0].converged and found[0].loss <= enough:
             return found
     # Starts for a lone real axis disagree mostly by landing in gaps, which have their own search.
-    rounds = 2 if structure.can_cross and structure.widths[0] == 1 else MOST_ROUNDS
-    if rounds == MOST_ROUNDS and data.n_rows <= _SMALL and not structure.raised:
-        rounds = _MOST_SMALL_ROUNDS
-    return in_rounds(run, data, enough, rounds)
+    if structure.can_cross and structure.widths[0] == 1:
+        return in_rounds(run, data, count, enough, _SHORT_ROUNDS)
+    small = data.n_rows <= _SMALL and not structure.raised
+    return in_rounds(run, data, count, enough, _SMALL_ROUNDS if small else _ROUNDS)
 
 
 def _sources(

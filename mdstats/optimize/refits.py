@@ -46,7 +46,8 @@ def refit_batch(
     params = np.full((count, problem.basis.specification.n_params), np.nan)
     diverging = np.zeros(params.shape, dtype=bool)
     if done.any():
-        params[done], diverging[done], _ = problem.to_parameters.read(coefs[done], best.coefs)
+        reading = problem.to_parameters.read(coefs[done], best.coefs)
+        params[done], diverging[done] = reading.params, reading.diverging
     return params, diverging
 
 

@@ -15,7 +15,10 @@ _WELL_CLEAR = 0.1  # of the wall, for the least radicand
 _IMITATED = 0.8  # the share of an axis's column that the covariates explain
 
 
-def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:
+def relax(
+    structure: Structure, data: WhitenedData, rng: Generator, roughly: bool = False
+) -> list[Minimum]:
+    """Best first. If ``roughly``, from the first batch of starts alone."""
     system = coordinates.relaxed_coordinates(structure)
 
     def run(count: int, first: int, best: float, varied: bool = True) -> list[Minimum]:
@@ -27,9 +30,10 @@ def relax(structure: Structure, data: WhitenedData, rng: Generator) -> list[Mini
     found = (
         run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
     )
+    if roughly:
+        return ranked(found or run(round_size(structure, data), 0, np.inf), data)
     if not found or not _plainly_convex(structure, data, ranked(found, data)[0]):
-        count = round_size(structure, data)
-        found += in_rounds(lambda number, best: run(count, number * count, best), data)
+        found += in_rounds(run, data, round_size(structure, data))
     return ranked(found, data)
 
 

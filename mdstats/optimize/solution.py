@@ -96,11 +96,12 @@ def describe(problem: Problem, found: Search) -> Solution:
     if ignored.size:
         free = free @ others
         curvature = None if curvature is None else others.T @ curvature @ others
-    (params,), (diverging,), _ = convert.read(coefs[None])
+    reading = convert.read(coefs[None])
+    params, diverging = reading.params[0], reading.diverging[0]
     if best.parabolic and len(basis.sources) > 1:
         params = faithful_stand_in(problem, coefs, params)
     parts = free, np.concatenate([local.dropped, ignored], axis=1), runaway
-    moves = convert.derivatives(coefs, np.concatenate(parts, axis=1))
+    moves = convert.derivatives(coefs, np.concatenate(parts, axis=1), reading)
     sensitivity, idle, running = np.split(moves, np.cumsum([p.shape[1] for p in parts[:2]]), axis=1)
     units = convert.units()
     rank, loose, underdetermined = _identified(problem, local.rank, _moved(idle, units))
@@ -205,5 +206,6 @@ def _identified(problem: Problem, local_rank: int, loose: Array) -> tuple[int, A
     coefs, dropped, rank = generic_directions(structure, problem.data, free_level)
     rank = max(rank, local_rank)
     if rank < size:
-        loose = loose | _moved(convert.derivatives(coefs, dropped), convert.units())
+        moves = convert.derivatives(coefs, dropped, convert.read(coefs[None]))
+        loose = loose | _moved(moves, convert.units())
     return rank, loose, rank < size

@@ -15,7 +15,7 @@ from mdstats._typing import Array
 from mdstats.least_squares import RIDGE
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import Minimum, aic_point, descend, improves, ranked
-from mdstats.optimize.multistart import MOST_ROUNDS, most_steps
+from mdstats.optimize.multistart import most_steps
 from mdstats.optimize.newton import CLEAR_OF_WALL, minimise
 from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.scans import fit_curves, hyperbolas
@@ -27,6 +27,7 @@ from mdstats.predictor.structure import Structure
 
 _APART = 0.06  # of the distinct values: vertices nearer than this are in one valley
 _BESIDE_IMAGINARY = 8  # starts
+_MOST_ROUNDS = 4
 # How much worse than the best fit a plain V may be, where other axes or directions can make it up.
 _MARGIN, _MIXED_MARGIN = 1.1, 1.5
 _BLUNT = 0.15  # the width of a rounded vertex, in the score's standard deviations
@@ -104,7 +105,7 @@ def crossed(
     found: list[Minimum] = []
     turning = structure.widths[0] > 1
     others = list(quadratic_guesses(structure, data, 3, rng)) if turning else []
-    for _ in range(MOST_ROUNDS if turning or structure.mixed else 1):
+    for _ in range(_MOST_ROUNDS if turning or structure.mixed else 1):
         level = squares_at(data, best)
         ceiling = level + within * aic_point(level, data)
         if structure.mixed or turning:

@@ -42,6 +42,8 @@ class Reading(NamedTuple):
     params: Array  # at a limit, a finite point far along the path to it
     diverging: Array
     settled: dict[int, Settled]  # by member, for those on an edge
+    matrix: Array  # the radicand's P, finite at limits
+    signs: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +67,15 @@ class ParameterMap:
             diverging[member] = diverging_parameters(self.basis, own)
         if (parabolic := is_parabolic(structure.form, coefs)).any():
             # What diverges grows at least as the square root of the height.
-            matrix, k, _ = self._stand_ins(coefs[parabolic], _LOWER * PARABOLIC)
+            low, k, _ = self._stand_ins(coefs[parabolic], _LOWER * PARABOLIC)
             lower = self._assemble(
-                coefs[parabolic], k, self._axes(matrix, coefs[parabolic]), 1 + 0 * signs[parabolic]
+                coefs[parabolic], k, self._axes(low, coefs[parabolic]), 1 + 0 * signs[parabolic]
             )
             grown = np.abs(params[parabolic]) > 3 * np.abs(lower) + self.units()
             grown[:, specification.spans[-2].start :] = False
             diverging[parabolic] |= grown
             diverging[:, specification.outer_positions] |= parabolic[:, None]
-        return Reading(params, diverging, settled)
+        return Reading(params, diverging, settled, matrix, signs)
 
     def lower_stand_in(self, coefs: Array, sharpness: float) -> Array:
         """Parameters for one parabola, from a root that is only as high as ``1 / sharpness``."""
@@ -81,15 +83,13 @@ class ParameterMap:
         axes = self._axes(matrix, coefs[None])
         return np.asarray(self._assemble(coefs[None], k, axes, self._signs(axes, None))[0])
 
-    def derivatives(self, coefs: Array, directions: Array) -> Array:
-        """Of one solution's parameters, along the columns of ``directions``."""
-        stepped = np.repeat(coefs[None].astype(complex), directions.shape[1] + 1, axis=0)
-        stepped.imag[1:] = _STEP * directions.T
+    def derivatives(self, coefs: Array, directions: Array, reading: Reading) -> Array:
+        """Of one solution's parameters, as in its ``reading``, along the columns of ``directions``."""
+        stepped = np.repeat(coefs[None].astype(complex), directions.shape[1], axis=0)
+        stepped.imag = _STEP * directions.T
         matrix, k = normalised(self.basis.structure.form, stepped)
-        matrix.real = self._stand_ins(coefs[None])[0]
-        axes = self._axes(matrix, stepped)
-        first = _Axes([vector[:1].real for vector in axes.vectors], axes.corr[:1].real, axes.spare)
-        return self._assemble(stepped, k, axes, self._signs(first, None))[1:].imag.T / _STEP
+        matrix.real = reading.matrix
+        return self._assemble(stepped, k, self._axes(matrix, stepped), reading.signs).imag.T / _STEP
 
     def _stand_ins(
         self, coefs: Array, least: float = PARABOLIC, near: bool = False

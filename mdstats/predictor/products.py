@@ -23,7 +23,10 @@ class ProductForm:
     from_values: Array  # coefficients of the products = f at the points @ from_values
 
     def coefficients(self, coefs: Array) -> Array:
-        return self.with_jacobian(coefs)[0]
+        original, (left, right) = self.original, self.form.pairs
+        loadings = original.loading_matrix(coefs)
+        matrix = loadings.swapaxes(1, 2) @ original.matrix(coefs) @ loadings
+        return np.concatenate([matrix[:, left, right], coefs[:, original.n_inside :]], axis=1)
 
     def with_jacobian(self, coefs: Array) -> tuple[Array, Array]:
         """The multiplied coefficients, and the derivative of ``f`` at the points."""
