@@ -18,7 +18,7 @@ from mdstats.families import make_family
 from mdstats.families.base import Family, FamilyKind, WeightKind
 from mdstats.families.gaussian import GAUSSIAN, Gaussian
 from mdstats.families.links import Link, link_of
-from mdstats.optimize import PaperModel, Problem, paper_model, prepare
+from mdstats.optimize import PaperModel, Problem, Search, Solution, paper_model, prepare, solve
 from mdstats.predictor.specification import Axis, Specification
 
 T = TypeVar("T")
@@ -96,6 +96,11 @@ class BoundModel:
     @cached_property
     def problem(self) -> Problem:
         return self.prepare(self.specification)
+
+    @cached_property
+    def optimum(self) -> tuple[Solution, Search]:
+        """Described, and as found. Fits that differ only in their errors share it."""
+        return solve(self.problem)
 
     @one_thread()
     def prepare(

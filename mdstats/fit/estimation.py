@@ -16,7 +16,7 @@ from mdstats.fit import likelihood
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit, make_fit
-from mdstats.optimize import Solution, solution_at, solve
+from mdstats.optimize import Solution, solution_at
 from mdstats.progress import progress_bar
 
 # Tighter than statsmodels' defaults, which stop well short on this likelihood.
@@ -47,7 +47,7 @@ def estimate(
     model.check_outcome()
     wide = len(model.names) > _SLOW_PARAMETERS
     with progress_bar("Fitting", None, True) if wide else nullcontext():
-        solution, found = solve(model.problem)
+        solution, found = model.optimum
     if method is not None:
         solution = _local(model, solution, start, method, options or {})
     elif (

@@ -14,7 +14,7 @@ from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.rival import find_rival
-from mdstats.optimize import Search, Solution, solve, widened
+from mdstats.optimize import Search, Solution, widened
 from mdstats.predictor.edges import ESTIMATED
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import Rival, hedged
@@ -47,7 +47,7 @@ class Fit:
     @cached_property
     def optimum(self) -> Search:
         """Where refits start from. A saved fit does not hold it, and finds it again."""
-        return self.found or solve(self.model.problem)[1]
+        return self.found or self.model.optimum[1]
 
     @cached_property
     def for_effects(self) -> "Fit":

@@ -13,7 +13,7 @@ from mdstats.optimize.objective import Objective, ScoreObjective
 from mdstats.optimize.paper_coordinates import faithful_stand_in
 from mdstats.optimize.problem import Problem
 from mdstats.optimize.separation import runaway_directions
-from mdstats.optimize.tangent import generic_directions, tangent
+from mdstats.optimize.tangent import Tangent, generic_directions, tangent
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import quadratic, root
 from mdstats.predictor.coordinates import finite_coordinates
@@ -26,7 +26,7 @@ from mdstats.predictor.edges import (
     mark_parameters,
 )
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.limits import settle
+from mdstats.predictor.limits import Settled, settle
 
 _POLISHED_ROWS, _POLISHED_COLUMNS = 100_000, 300
 MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
@@ -105,7 +105,7 @@ def describe(problem: Problem, found: Search) -> Solution:
     sensitivity, idle, running = np.split(moves, np.cumsum([p.shape[1] for p in parts[:2]]), axis=1)
     units = convert.units()
     rank, loose, underdetermined = _identified(problem, local.rank, _moved(idle, units))
-    edges = _edges(problem, best, coefs, params, local.n_on_wall)
+    edges = _edges(problem, best, local, params, reading.settled.get(0))
     if (separated := _moved(running, 1e3 * units)).any():
         edges = replace(edges, separated=tuple(np.flatnonzero(separated).tolist()))
     marks = np.array(mark_parameters(basis, edges, params, loose), dtype=object)
@@ -175,12 +175,14 @@ def _as_line(data: WhitenedData, best: Minimum) -> Minimum:
     return replace(best, theta=theta, coefs=coefs[0], lowest=1.0)
 
 
-def _edges(problem: Problem, best: Minimum, coefs: Array, params: Array, n_on_wall: int) -> Edges:
+def _edges(
+    problem: Problem, best: Minimum, local: Tangent, params: Array, settled: Settled | None
+) -> Edges:
     basis, structure = problem.basis, problem.basis.structure
     if not structure.groups:
         return Edges()
-    matrix = root.normalised(structure.form, coefs)[0]
-    settled = settle(structure, matrix, best.parabolic)
+    matrix, n_on_wall = root.normalised(structure.form, local.coefs)[0], local.n_on_wall
+    settled = settled or settle(structure, matrix, best.parabolic)
     edges = find_edges(basis, matrix, settled, params, n_on_wall, best.parabolic, best.cancelling)
     if structure.bend_range is None:
         return edges

@@ -11,7 +11,6 @@ from mdstats.errors import NegativeOutcomeError, TooFewRowsError
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit
-from mdstats.optimize import solve
 
 _ENOUGH_VALUES = 10
 
@@ -32,7 +31,7 @@ def bind_terms(model: BoundModel, terms: Iterable[str], corr: Any = "estimate") 
 
 def fit_rival(model: BoundModel, errors: ErrorModel) -> Fit:
     """Good only for ranking: it has no covariance. Its `status` stands in for warnings."""
-    solution, found = solve(model.problem)
+    solution, found = model.optimum
     return Fit(model, solution, errors, np.empty((0, 0)), found)
 
 
