@@ -12,8 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from mdstats.least_squares import cross
-from mdstats.optimize.minima import Minimum, carried_on
+from mdstats.optimize.minima import Minimum, carried_on, descend, ranked
+from mdstats.optimize.multistart import model_systems
+from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
+from mdstats.predictor import root
 
 STEPS = 20  # in a spell of Newton's method
 _MOST_SPELLS, _MOST_LEAPS = 4, 25
@@ -27,6 +30,8 @@ _OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
 def followed(data: WhitenedData, best: Minimum) -> Minimum:
     """To where it is clear how little is left to gain."""
     leapt = best.cancelling  # on a stand-in
+    if not (leapt or best.converged) and 0 < best.loss < np.inf:
+        best = _in_other_systems(data, best)
     for _ in range(_MOST_SPELLS):
         if best.converged or not 0 < best.loss < np.inf:
             break
@@ -37,6 +42,17 @@ def followed(data: WhitenedData, best: Minimum) -> Minimum:
             return _at_rest(data, end)
         best, leapt = _leaps(data, best, end), leapt or not end.converged
     return _at_rest(data, best) if leapt and best.converged else best
+
+
+def _in_other_systems(data: WhitenedData, best: Minimum) -> Minimum:
+    """A valley that bends in one system of coordinates may be straight in another."""
+    structure, ends = best.structure, [best]
+    source, rng = root.lowered(data.form, best.coefs, root.PARABOLIC), np.random.default_rng(0)
+    for system in model_systems(structure) if structure.mixed else ():
+        if system is not best.system:
+            theta = fresh_starts(structure, data, system, source[None], rng, gently=True)
+            ends += descend(structure, data, system, theta, best=best.loss, iterations=3 * STEPS)
+    return ranked(ends, data)[0]
 
 
 def _at_rest(data: WhitenedData, best: Minimum) -> Minimum:
