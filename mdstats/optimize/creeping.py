@@ -14,6 +14,7 @@ import numpy as np
 from mdstats.least_squares import cross
 from mdstats.optimize.minima import Minimum, carried_on, descend, ranked
 from mdstats.optimize.multistart import model_systems
+from mdstats.optimize.newton import CLEAR_OF_WALL
 from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import root
@@ -48,8 +49,10 @@ def _in_other_systems(data: WhitenedData, best: Minimum) -> Minimum:
     """A valley that bends in one system of coordinates may be straight in another."""
     structure, ends = best.structure, [best]
     source, rng = root.lowered(data.form, best.coefs, root.PARABOLIC), np.random.default_rng(0)
-    for system in model_systems(structure) if structure.mixed else ():
-        if system is not best.system:
+    unrestrained = structure.bend_range is None and best.held is None
+    for system in model_systems(structure) if unrestrained else ():
+        # A sharpness above 1 only repeats the lower roots, and never reaches the parabola.
+        if system is not best.system or (system.raised and abs(best.theta[0]) > 1):
             theta = fresh_starts(structure, data, system, source[None], rng, gently=True)
             ends += descend(structure, data, system, theta, best=best.loss, iterations=3 * STEPS)
     return ranked(ends, data)[0]
@@ -62,11 +65,15 @@ def _at_rest(data: WhitenedData, best: Minimum) -> Minimum:
 
 def _leaps(data: WhitenedData, last: Minimum, best: Minimum) -> Minimum:
     way, share = best.theta - last.theta, _LONGEST
+    at_kink = best.lowest < CLEAR_OF_WALL and data.n_rows <= _MANY_ROWS
+    steps = 3 * STEPS if at_kink else STEPS  # softness takes many to shrink
     for _ in range(_MOST_LEAPS * bool(way.any())):
         if best.converged or share < _SHORTEST or _size(best) > _LARGEST:
             break
         theta = best.theta + way * (share * _size(best) / np.abs(way).max())
-        end = carried_on(data, replace(best, theta=theta, lowest=np.inf), iterations=STEPS)
+        end = carried_on(
+            data, replace(best, theta=theta, lowest=np.inf), best=best.loss, iterations=steps
+        )
         if (gained := _gain(data, best, end)) <= 0:
             share /= 4
             continue

@@ -81,7 +81,14 @@ def better_vees(data: WhitenedData, best: Minimum, within: float) -> list[Minimu
     if symmetric:
         theta, held = np.pad(theta, ((0, 0), (0, 1))), best.restraints
     return descend(
-        structure, data, best.system, theta, held, best=best.loss, sharp=True, iterations=_STEPS
+        structure,
+        data,
+        vertex_coordinates(structure),
+        theta,
+        held,
+        best=best.loss,
+        sharp=True,
+        iterations=_STEPS,
     )
 
 

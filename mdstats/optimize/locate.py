@@ -56,7 +56,7 @@ def locate(problem: Problem) -> Search:
     rng = np.random.default_rng(0)
     found = _search_through(problem, data, rng)
     for _ in range(_MOST_LINEARISATIONS - 1):
-        if data.exact is None or not found.best.converged:
+        if data.exact is None or found.best.loss == np.inf:
             break
         before, data = data, linearised_at(data, found.best.coefs)
         cheap = structure.widths == (1,) and data.n_rows <= _MOST_CROSSED_ROWS

@@ -104,9 +104,12 @@ def faithful_stand_in(problem: Problem, coefs: Array, params: Array) -> Array:
     rows = slice(None, None, data.n_rows // _CHECKED_ROWS + 1)
     few = WhitenedData(data.form, data.columns[:, rows], data.outcome[rows])
     target, in_paper_terms = few.eta(coefs), replace(few, form=model.data.form)
+    # Rows that a separated fit has written off are far out, and would hide all the others.
+    weights = None if data.exact is None else 1 / (1 + np.square(target - np.median(target)))
 
     def miss(each: Array) -> float:
-        return float(np.std(in_paper_terms.eta(model.coefs(each)) - target))
+        errors = in_paper_terms.eta(model.coefs(each)) - target
+        return float(np.sqrt(np.cov(errors, aweights=weights, ddof=0)))
 
     if miss(params) < _FAITHFUL:
         return params

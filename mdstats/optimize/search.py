@@ -63,7 +63,7 @@ def _smooth_minima(
     bound = relaxed[0]
     proved = certified(structure, data, bound)
     found = [end for end in relaxed if end.in_model]
-    if bound.in_model:
+    if bound.in_model and bound.converged:
         return found, proved, proved or len(relaxed) == 1
     found += search_model(structure, data, distinct(relaxed, data), rng)
     reached = structure.convex and not improves(bound, ranked(found, data)[0], data)

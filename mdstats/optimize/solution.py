@@ -160,18 +160,18 @@ def _as_line(data: WhitenedData, best: Minimum) -> Minimum:
     form, system = data.form, best.system
     if not system.raised or (best.held is not None and best.held[0]):
         return best
-    columns = data.columns[: form.loadings.shape[1]]
-    columns = columns[:, np.append(columns.argmin(axis=1), columns.argmax(axis=1))]
-    columns = np.concatenate([columns, data.columns[: len(columns), :50]], axis=1)
+    inside = data.columns[: form.loadings.shape[1]]
+    ends = inside[:, np.append(inside.argmin(axis=1), inside.argmax(axis=1))]
 
-    def values(coefs: Array) -> Array:
+    def values(coefs: Array, columns: Array) -> Array:
         return root.evaluate(form, coefs, quadratic.evaluate(form, coefs, columns).value).value
 
-    before, theta = values(best.coefs[None]), best.theta.copy()
-    theta[0] = 1 / np.sqrt(2 + _FAR_VERTEX * np.abs(before).max())
+    theta = best.theta.copy()
+    theta[0] = 1 / np.sqrt(2 + _FAR_VERTEX * np.abs(values(best.coefs[None], ends)).max())
     coefs = Objective(data, system.polynomial, False).coefficients(theta[None])
-    if not np.abs(values(coefs) - before).max() < _STRAIGHT:
-        return best
+    for columns in (ends, inside):
+        if not np.abs(values(coefs, columns) - values(best.coefs[None], columns)).max() < _STRAIGHT:
+            return best
     return replace(best, theta=theta, coefs=coefs[0], lowest=1.0)
 
 

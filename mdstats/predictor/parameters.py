@@ -84,7 +84,7 @@ class ParameterMap:
         return np.asarray(self._assemble(coefs[None], k, axes, self._signs(axes, None))[0])
 
     def derivatives(self, coefs: Array, directions: Array, reading: Reading) -> Array:
-        """Of one solution's parameters, as in its ``reading``, along the columns of ``directions``."""
+        """Of the parameters in one solution's ``reading``, along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1], axis=0)
         stepped.imag = _STEP * directions.T
         matrix, k = normalised(self.basis.structure.form, stepped)

@@ -60,3 +60,9 @@ def test_a_v_with_its_vertex_on_a_row_keeps_all_its_parameters():
     fit = populations.model("poisson", "real(1) + real(x) + z", data).fit()
     assert fit.status == "boundary"
     assert fit.df_model == 4
+
+
+def test_finite_parameters_reproduce_a_separated_parabola():
+    with pytest.warns(PerfectSeparationWarning):
+        fit = case(98, "Stat2Data/Clothing").model().fit()
+    assert fit.model.ssr(fit.finite_params) == pytest.approx(fit.deviance, rel=1e-3)

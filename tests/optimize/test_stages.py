@@ -8,7 +8,17 @@ from awkward import awkward
 from statsmodels.tools.sm_exceptions import ConvergenceWarning, PerfectSeparationWarning
 
 import mdstats as md
-from mdstats.optimize import locate, multistart, relaxation, search, stand_in, vees
+from mdstats.optimize import (
+    creeping,
+    locate,
+    multistart,
+    objective,
+    refits,
+    relaxation,
+    search,
+    stand_in,
+    vees,
+)
 
 CLOSE_AIC = 0.01
 
@@ -51,10 +61,10 @@ STAGES = {
         ("y ~ real(1) + imag(u) + u", 105, 60, 0),
         157.596,
     ),
-    "a matched sample": (
-        (stand_in, "matched", lambda sample, *args: sample),
+    "other coordinates": (
+        (creeping, "_in_other_systems", lambda data, best: best),
         ("y ~ 1 + real(x) + imag(z)", 4, 6000, "estimate"),
-        22643.941,
+        22601.064,
     ),
     "a second linearisation": (
         (locate, "_MOST_LINEARISATIONS", 1),
@@ -76,6 +86,24 @@ def test_the_optimum_is_reached_with_a_stage_and_missed_without_it(stage, monkey
     monkeypatch.setattr(*switch)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         assert fit(*case).aic > best + CLOSE_AIC
+
+
+def test_a_matched_sample_saves_passes_over_all_rows(monkeypatch):
+    sizes, accumulate = [], objective.accumulate
+
+    def counted(data, *args, **kwargs):
+        sizes.append(data.n_rows)
+        return accumulate(data, *args, **kwargs)
+
+    def passes():
+        sizes.clear()
+        fit("y ~ real(x) + imag(u)", 0, 30_000, "estimate")
+        return sizes.count(30_000)
+
+    monkeypatch.setattr(objective, "accumulate", counted)
+    matched = passes()
+    monkeypatch.setattr(stand_in, "matched", lambda sample, *args: sample)
+    assert matched <= passes() / 2
 
 
 def test_axes_that_cancel_converge_only_by_leaps(monkeypatch):
@@ -116,3 +144,23 @@ def test_a_lopsided_cap_that_dives_at_rows_with_no_events_is_separated():
     with pytest.warns(PerfectSeparationWarning):
         found = fit("dead ~ imag(1) + imag(u) + u + z", 9, 150, "estimate")
     assert found.deviance < 139.76
+
+
+def test_a_v_that_few_rows_are_beyond_is_not_taken_for_a_line():
+    with pytest.warns(PerfectSeparationWarning):
+        found = fit("dead ~ real(1) + real(x) + real(u) + x + u", 4, 150, "estimate")
+    assert found.deviance < 123.49
+    assert -2 * found.llf == pytest.approx(found.deviance)
+
+
+@pytest.mark.parametrize("weights", [{}, {"prob_weights": "u"}])
+def test_a_resample_that_needs_its_own_search_is_fitted_under_the_exact_loss(weights, monkeypatch):
+    data, formula = awkward(1, 300), "dead ~ real(1) + real(u) + z"
+    found = md.glm(formula, data, family="binomial", **weights).fit()
+    counts = np.random.default_rng(0).multinomial(300, np.full(300, 1 / 300))
+    monkeypatch.setattr(refits, "_MOST_RIVALS", 0)
+    params = refits.refit_batch(found._fit.model.problem, found._fit.optimum, None, counts[None])[0]
+    direct = md.glm(
+        formula, data.loc[data.index.repeat(counts)], family="binomial", **weights
+    ).fit()
+    assert params[0, -1] == pytest.approx(direct.params["z"], rel=1e-4)
