@@ -9,11 +9,13 @@ import numpy as np
 from scipy.special import xlogy
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 from mdstats.errors import DataError
 from mdstats.families.base import Derivatives, Family, ResidualKind, Working, scoring_step
 from mdstats.families.partial_likelihood import Failures, PartialLikelihood
 from mdstats.families.risk_sets import TIME_ROUNDING, RiskSets, Spans, sorted_times
 
+_MOST_KEPT_ROWS = 3_000_000  # beyond which memory is dearer than a second pass
 _NO_INFORMATION = 1e-10  # an eigenvalue of the information, on a scale where its diagonal is 1
 
 
@@ -75,48 +77,65 @@ class Cox(Family):
         efron = self.kind.options["ties"] == "efron"
         return Failures.of(self._sets, self.status, weights, copies, efron)
 
+    @cached_property
+    def _latest(self) -> list[tuple[Array, PartialLikelihood]]:
+        return []
+
     def _likelihood(self, eta: Array) -> PartialLikelihood:
-        return PartialLikelihood(self._sets, self._failures, self.with_offset(eta)[None])
+        """The last one is kept, since a regression or a sandwich asks much of one predictor."""
+        for known, likelihood in self._latest[:]:
+            if np.array_equal(known[:1], eta[:1]) and np.array_equal(known, eta):
+                return likelihood
+        likelihood = PartialLikelihood(self._sets, self._failures, self.with_offset(eta)[None])
+        self._latest[:] = [(eta.copy(), likelihood)] * (len(eta) <= _MOST_KEPT_ROWS)
+        return likelihood
 
     def derivatives(
         self, eta: Array, rows: slice = slice(None), repeats: Array | None = None
     ) -> Derivatives:
-        failures = self._failures if repeats is None else self._failures_of(repeats)
-        likelihood = PartialLikelihood(self._sets, failures, self.with_offset(eta))
-        expected = likelihood.cumulative_hazard()
-        expected *= likelihood.risk
-        first = expected - failures.by_row
-        lost = np.isinf(likelihood.loss)
-        first[lost] = expected[lost] = 0.0
-        return Derivatives(likelihood.loss, first, expected, likelihood.coupling)
+        if repeats is None and len(eta) == 1:
+            likelihood = self._likelihood(eta[0])
+        else:
+            failures = self._failures if repeats is None else self._failures_of(repeats)
+            likelihood = PartialLikelihood(self._sets, failures, self.with_offset(eta))
+        first = likelihood.expected - likelihood.failures.by_row
+        first[np.isinf(likelihood.loss)] = 0.0
+        return Derivatives(likelihood.loss.copy(), first, likelihood.expected, likelihood.coupling)
 
     def deviance(self, eta: Array) -> float:
         return 2 * float(self._likelihood(eta).loss[0])
 
     def _expected_events(self, eta: Array) -> Array:
+        """Unweighted. Rounding may leave one just below 0."""
         likelihood = self._likelihood(eta)
-        return np.asarray(np.maximum(likelihood.unit_risk * likelihood.cumulative_hazard(), 0)[0])
+        if self.weights is None:
+            return np.asarray(likelihood.expected[0])
+        return np.asarray((likelihood.unit_risk * likelihood.cumulative_hazard())[0])
 
     def working(self, eta: Array | None = None) -> Working:
         eta = np.zeros(len(self.outcome)) if eta is None else eta
-        expected = self._expected_events(eta)
-        step, weights = scoring_step(expected - self.status, expected)
-        return Working(eta + step, weights if self.weights is None else weights * self.weights)
+        events, response, weights = self._expected_events(eta), eta.copy(), np.empty(len(eta))
+        for span in row_blocks(len(eta), 4):
+            expected = np.maximum(events[span], 0)
+            step, weights[span] = scoring_step(expected - self.status[span], expected)
+            response[span] += step
+        return Working(response, weights if self.weights is None else weights * self.weights)
 
     def information(self, eta: Array, columns: Array) -> Array:
         """The observed information."""
-        return _information(self._likelihood(eta), _centred(columns))
+        return self._likelihood(eta).information(columns)
 
     def without_free_levels(self, columns: Array, weights: Array | None) -> Array:
-        codes = np.zeros(columns.shape[1], int) if self.strata is None else self.strata
-        weights = np.ones(len(codes)) if weights is None else weights
+        codes, weights = self.strata, np.ones(columns.shape[1]) if weights is None else weights
+        if codes is None:
+            return np.asarray(columns - (columns @ weights / (weights.sum() or 1.0))[:, None])
         totals = np.bincount(codes, weights)
         sums = [np.bincount(codes, weights * column) for column in columns]
         means = np.reshape(sums, (-1, len(totals))) / np.where(totals > 0, totals, 1.0)
         return np.asarray(columns - means[:, codes])
 
     def row_scores(self, eta: Array, columns: Array) -> Array:
-        return self._likelihood(eta).score_residuals(_centred(columns))
+        return self._likelihood(eta).score_residuals(columns)
 
     def dispersion(self, eta: Array, df_resid: float) -> float:
         return 1.0
@@ -126,7 +145,7 @@ class Cox(Family):
 
     def loglike_rows(self, eta: Array, dispersion: float) -> Array:
         likelihood, sets = self._likelihood(eta), self._sets
-        rivals = likelihood.shift[0] + likelihood.log_denominators[0, sets.event_times]
+        rivals = likelihood.shift[0] + likelihood.log_denominators()[0, sets.event_times]
         rows = np.zeros(len(eta))
         rows[sets.events] = self.with_offset(eta)[sets.events] - rivals
         return rows if self.weights is None else rows * self.weights
@@ -134,7 +153,7 @@ class Cox(Family):
     def residuals(self, eta: Array, kind: ResidualKind = "response") -> Array:
         if kind not in ("response", "martingale", "deviance"):
             raise self._no_residuals(kind, "martingale", "deviance")
-        expected = self._expected_events(eta)
+        expected = np.maximum(self._expected_events(eta), 0)
         martingale = self.status - expected
         if kind != "deviance":
             return martingale
@@ -184,16 +203,16 @@ class Cox(Family):
         self, eta: Array, columns: Array, groups: Mapping[str, Array], transform: str = "km"
     ) -> Proportionality:
         """Score tests that the coefficients of ``columns`` do not drift with transformed time."""
-        likelihood, sets, columns = self._likelihood(eta), self._sets, _centred(columns)
+        likelihood, sets = self._likelihood(eta), self._sets
         clock = self._transformed_times(transform)
         clock = clock - clock[sets.event_times].mean()
         clock /= np.abs(clock).max() or 1.0
-        steady, mixed, drifting = (_information(likelihood, columns, clock**p) for p in range(3))
+        steady, mixed, drifting = (likelihood.information(columns, clock**p) for p in range(3))
         scores = []
         for factors in (np.ones(sets.size), clock):
             pulls = -(likelihood.risk * likelihood.cumulative_hazard(factors))[0]
             pulls[sets.events] += self._failures.by_row[0, sets.events] * factors[sets.event_times]
-            scores.append(columns @ pulls)
+            scores.append((columns - columns.mean(axis=1, keepdims=True)) @ pulls)
         # Allowing for the steady score keeps the test valid where a constraint holds the fit.
         projection = mixed @ _inverse(steady, np.diag(steady))[0]
         score, variance = scores[1] - projection @ scores[0], drifting - projection @ mixed
@@ -230,18 +249,6 @@ class Cox(Family):
         failing = np.bincount(pooled.event_times, counts[pooled.events])
         survival = np.cumprod(1 - failing / pooled.over_rows(counts))
         return 1 - np.r_[1.0, survival][np.searchsorted(pooled.times, times)]
-
-
-def _centred(columns: Array) -> Array:
-    """The likelihood ignores a constant, which would only cost digits."""
-    return np.asarray(columns - columns.mean(axis=1, keepdims=True))
-
-
-def _information(
-    likelihood: PartialLikelihood, columns: Array, factors: Array | None = None
-) -> Array:
-    expected = likelihood.risk * likelihood.cumulative_hazard(factors)
-    return np.asarray((columns * expected) @ columns.T - likelihood.coupling(columns, factors)[0])
 
 
 def _inverse(matrix: Array, diagonal: Array) -> tuple[Array, int]:

@@ -15,18 +15,29 @@ from mdstats._typing import Array
 
 # Times closer than this share of the average time are tied, as under R's timefix.
 TIME_ROUNDING = float(np.sqrt(np.finfo(float).eps))
+_FEW_ROWS = 1000  # under which a call costs more than its pass over the rows
 
 
 def sum_by(labels: Array, values: Array, size: int) -> Array:
     """Totals of the last axis for each label."""
-    totals = np.empty((*values.shape[:-1], size))
-    for index in np.ndindex(values.shape[:-1]):
-        totals[index] = np.bincount(labels, values[index], size)
+    totals = np.zeros((*values.shape[:-1], size))
+    if not values.size:
+        return totals
+    rows, sums = values.reshape(-1, len(labels)), totals.reshape(-1, size)
+    if len(labels) < _FEW_ROWS:
+        np.add.at(
+            sums.ravel(), (labels + size * np.arange(len(rows))[:, None]).ravel(), rows.ravel()
+        )
+    else:
+        for own, row in zip(sums, rows, strict=True):
+            np.add.at(own, labels, row)
     return totals
 
 
 def _from_the_end(values: Array) -> Array:
-    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
+    totals = np.empty(values.shape)
+    np.cumsum(values[..., ::-1], axis=-1, out=totals[..., ::-1])
+    return totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +77,9 @@ class Spans:
             running = np.zeros((*values.shape[:-1], self.size + 1))
             np.cumsum(values, axis=-1, out=running[..., 1:])
             totals = running.take(self.stop, axis=-1)
-            return totals - running.take(self.start, axis=-1) if self.subtracts else totals
+            if self.subtracts:
+                totals -= running.take(self.start, axis=-1)
+            return totals
         padded = np.zeros((*values.shape[:-1], self._padded))
         padded[..., : self.size] = values
         totals = np.zeros((*values.shape[:-1], len(self.stop)))
@@ -103,44 +116,39 @@ class RiskSets(Spans):
     def of(cls, exit: Array, status: Array, entry: Array | None, strata: Array | None) -> Self:
         n = len(exit)
         order, times = sorted_times(exit if entry is None else np.concatenate([exit, entry]))
-        opens = np.ones(len(times), dtype=bool)
-        if strata is None:
-            labels = np.zeros(len(times), dtype=np.intp)
-            opens[1:] = times[1:] != times[:-1]
-        else:
-            labels = strata[order % n]
+        labels = np.zeros(len(times), dtype=np.uint8)
+        if strata is not None:
             # NumPy sorts small integers in linear time.
-            again = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+            labels = strata.astype(np.min_scalar_type(strata.max()))[order % n]
+            again = np.argsort(labels, kind="stable")
             order, times, labels = order[again], times[again], labels[again]
-            opens[1:] = (times[1:] != times[:-1]) | (labels[1:] != labels[:-1])
-        ends_in_event = np.zeros(len(times), dtype=bool)
+        opens, ends_in_event = np.ones(len(times), dtype=bool), np.zeros(len(times), dtype=bool)
+        opens[1:] = (times[1:] != times[:-1]) | (labels[1:] != labels[:-1])
         ends_in_event[:n] = status
-        moments = np.cumsum(opens) - 1
-        has_event = np.zeros(np.count_nonzero(opens), dtype=bool)
-        has_event[moments[ends_in_event[order]]] = True
+        opens[opens] = np.logical_or.reduceat(ends_in_event[order], np.flatnonzero(opens))
         passed = np.empty(len(times), dtype=np.intp)
-        passed[order] = np.cumsum(has_event)[moments]
-        firsts = np.flatnonzero(opens)[has_event]
+        passed[order] = np.cumsum(opens)
+        times, labels = times[opens], labels[opens].astype(np.intp)
         start, stop, events = passed[n:], passed[:n], np.flatnonzero(ends_in_event)
         if entry is not None:  # rounding may have tied an entry with its own event
             start[events] = np.minimum(start[events], stop[events] - 1)
         elif strata is None:
-            start = np.zeros(n, dtype=np.intp)
+            start = np.broadcast_to(np.intp(0), n)
         else:
-            sizes = np.bincount(labels[firsts], minlength=strata.max() + 1)
+            sizes = np.bincount(labels, minlength=strata.max() + 1)
             start = (np.cumsum(sizes) - sizes)[strata]
         if entry is not None or strata is not None:
             start, stop = start * (start < stop), stop * (start < stop)
-        return cls(
-            start, stop, len(firsts), times[firsts], labels[firsts], events, stop[events] - 1
-        )
+        return cls(start, stop, len(times), times, labels, events, stop[events] - 1)
 
 
 def sorted_times(times: Array) -> tuple[Array, Array]:
     """The order of the times, and the times in that order with near ties made exact."""
     order = np.argsort(times)
-    times = times[order]
-    gaps = np.diff(times, prepend=-np.inf)
-    distinct = gaps > 0
-    apart = gaps > TIME_ROUNDING * (np.abs(times) @ distinct) / max(np.count_nonzero(distinct), 1)
-    return order, times[apart][np.cumsum(apart) - 1]
+    times = times.take(order)
+    gaps = times[1:] - times[:-1]
+    distinct = np.append(True, gaps > 0)
+    usual = np.abs(times).sum(where=distinct) / np.count_nonzero(distinct)
+    # Each run of near ties takes its first time.
+    times[1:][gaps <= TIME_ROUNDING * usual] = -np.inf
+    return order, np.maximum.accumulate(times, out=times)

@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import gammaln
 
 from mdstats.families import cox_kind, make_family
+from mdstats.families.efron import Ties
 
 R = json.loads(Path(__file__).with_name("cox_figures.json").read_text(encoding="utf-8"))
 LUNG = {name: np.array(values, dtype=float) for name, values in R["data"].items()}
@@ -117,3 +119,25 @@ def test_simulated_times_follow_the_hazard_ratio_and_the_censoring():
     assert (drawn.outcome != family.outcome).mean() > 0.5
     assert_allclose(drawn.n_events, family.n_events, rtol=0.05)
     assert drawn.row_scores(x, x[None]).sum() ** 2 < 9 * drawn.information(x, x[None])[0, 0]
+
+
+@pytest.mark.parametrize("size", [2, 10, 11, 37, 5000])
+def test_means_over_tied_failures_equal_plain_sums(size):
+    shares, f = np.array([[1.0, 0.3, 1e-9]]), np.arange(size)[:, None] / size
+    u = 1 / (1 - f * shares)
+    plain = np.mean([np.log(u), u, f * u, u * u, f * u * u, (f * u) ** 2], axis=1)
+    means = Ties.of(np.full((1, 3), size)).means(shares)
+    assert_allclose(means[:, 0], plain, rtol=1e-11, atol=1e-15)
+
+
+def test_billions_of_tied_rows_need_no_more_memory_than_a_few():
+    size = 3_000_000_000
+    family = make_family(
+        cox_kind("efron"),
+        np.ones(1),
+        np.array([size * 1.0]),
+        "frequency",
+        {"status": np.ones(1)},
+        {},
+    )
+    assert family.deviance(np.zeros(1)) == pytest.approx(2 * gammaln(size + 1), rel=1e-12)
