@@ -52,7 +52,7 @@ class Fit:
     @cached_property
     def for_effects(self) -> "Fit":
         """The fit that bands, contrasts and marginal effects take their errors from: `off_edges`,
-        allowing for a V that the data cannot rule out."""
+        allowing for a sharper or rounder turn that the data cannot rule out."""
         fit = self.off_edges
         if self.rival is None:
             return fit
@@ -65,8 +65,8 @@ class Fit:
             return self.kept.rival
         if not self._has_uncertain_curve:
             return None
-        model, errors = self.model, covariance.for_effects(self.errors)
-        return find_rival(self.predictor, model.family, model.design.columns, errors, self.df_resid)
+        fit, rows = self.off_edges, (self.model.family, self.model.design.columns)
+        return find_rival(fit.predictor, fit.cov, *rows, fit.errors, self.df_resid)
 
     @property
     def _has_uncertain_curve(self) -> bool:
@@ -81,7 +81,7 @@ class Fit:
         if not self._has_uncertain_curve:
             return self
         errors = covariance.for_effects(self.errors)
-        solution = widened(self.solution, self.model.design.columns)
+        solution = widened(self.solution, self.model.design.columns, self.model.counts)
         if errors is self.errors and solution is self.solution:
             return self
         return make_fit(self.model, solution, errors, self.found)

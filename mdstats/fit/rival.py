@@ -1,6 +1,7 @@
-"""The V nearest to a rounded fit, and how likely it is beside that fit.
+"""The curve that a fit is hard to tell from, and how likely it is beside the fit.
 
-It takes two regressions on the likelihood's quadratic expansion at the fit, and no search.
+A rounded fit's rival is the nearest V, and a V's is rounded by one standard error. Both come from
+regressions on the likelihood's quadratic expansion at the fit, with no search.
 """
 
 from collections.abc import Sequence
@@ -15,13 +16,16 @@ from mdstats.blocks import one_thread
 from mdstats.families.base import Family
 from mdstats.fit import covariance
 from mdstats.fit.covariance import ErrorModel
-from mdstats.least_squares import ridge_solve
-from mdstats.optimize import pointed, with_all_directions
+from mdstats.least_squares import RIDGE, ridge_solve
+from mdstats.optimize import quantiles, with_all_directions
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import Rival
+from mdstats.predictor.turn import Turn, find_turn
 
 _LEAST_WEIGHT = 1e-3
 _MANY_ROWS, _TRIAL_ROWS = 100_000, 10_000  # what a small share rules out, all the rows do
+_PLACES = np.linspace(0.05, 0.95, 19)  # shares of the rows, at which a V's vertex is tried
+_TOO_FAR = 2.0  # squared standard errors from the fit
 
 
 class _Rows(NamedTuple):
@@ -30,65 +34,119 @@ class _Rows(NamedTuple):
     family: Family
     columns: Sequence[Array]
     eta: Array
+    errors: ErrorModel
 
-    def step(self, start: Array, directions: Array) -> Array:
-        """Along ``directions`` from the values ``start``, to the least loss."""
+    def moments(self, start: Array | float, directions: Array) -> tuple[Array, Array]:
+        """The normal equations of the step along ``directions`` from the values ``start``."""
         gram = self.family.information(self.eta, np.vstack([directions, self.eta - start]))
         scores = self.family.row_scores(self.eta, directions).sum(axis=1)
-        return ridge_solve(gram[:-1, :-1], gram[:-1, -1] + scores)
+        return gram[:-1, :-1], gram[:-1, -1] + scores
 
-    def weight(self, values: Array, errors: ErrorModel) -> float:
-        """Akaike's, of ``values`` beside the fit's, with the deviance scaled to the errors."""
-        family, change = self.family, (values - self.eta)[None]
-        information = family.information(self.eta, change)[0, 0]
-        rise = information - 2 * family.row_scores(self.eta, change).sum()
-        if not rise > 0:
-            return 0.5
-        variance = covariance.estimate(errors, family, self.eta, change, family.nobs - 1)[0, 0]
-        return float(special.expit(-rise / (2 * information * variance))) if variance > 0 else 0.0
+
+class _Candidate(NamedTuple):
+    predictor: Predictor
+    step: Array
+    jacobian: Array
+    distance: float  # from the fit, in squared standard errors
+    weight: float  # Akaike's
 
 
 @one_thread()
 def find_rival(
-    own: Predictor, family: Family, columns: Sequence[Array], errors: ErrorModel, df_resid: float
+    own: Predictor,
+    cov: Array,
+    family: Family,
+    columns: Sequence[Array],
+    errors: ErrorModel,
+    df_resid: float,
 ) -> Rival | None:
-    """``None`` if the fit has no rounded turn among the rows, or the data rule the V out."""
-    if (found := pointed(own)) is None:
+    """``None`` if the fit has no turn among the rows, or the data rule its rival out."""
+    turn, many = find_turn(own), len(family.outcome) >= _MANY_ROWS
+    if turn is None or not (turn.rounding or own.lift):
         return None
-    if (n_rows := len(family.outcome)) >= _MANY_ROWS:
-        chosen = np.random.default_rng(0).integers(n_rows, size=_TRIAL_ROWS)
-        some = [block[:, chosen] for block in columns]
-        trial = _Rows(family.take(chosen), some, own.eta(some))
-        near = _nearest(trial, *found)
-        if near and trial.weight(near[-1], ErrorModel("HC0")) < _LEAST_WEIGHT**2:
-            return None
-    rows = _Rows(family, columns, own.eta(columns))
-    if (near := _nearest(rows, *found)) is None:
+    pointed = turn._replace(rounding=0.0)
+    if turn.rounding and many and _is_ruled_out(pointed, family, columns):
         return None
-    vee, step, jacobian, values = near
-    if not (weight := rows.weight(values, errors)) > _LEAST_WEIGHT:
+    rows = _Rows(family, columns, own.eta(columns), errors)
+    if not turn.rounding:
+        best = _rounded(rows, turn, cov)
+    elif many or not own.basis.structure.can_cross:
+        best = _nearest(rows, pointed)
+    else:
+        best = _nearest(rows, _with_best_vertex(rows, pointed))
+    if best is None or not best.weight > _LEAST_WEIGHT:
         return None
-    cov = covariance.estimate(errors, family, rows.eta, jacobian, df_resid)
-    return Rival(vee.coefs, vee.free, vee.lift, step, cov, weight) if cov.trace() > 0 else None
+    other, cov = (
+        best.predictor,
+        covariance.estimate(errors, family, rows.eta, best.jacobian, df_resid),
+    )
+    rival = Rival(other.coefs, other.free, other.lift, best.step, cov, best.weight)
+    return rival if cov.trace() > 0 else None
 
 
-def _nearest(
-    rows: _Rows, vee: Predictor, rounds_off: Array
-) -> tuple[Predictor, Array, Array, Array] | None:
-    """The best V with that vertex, the step that moves it, its Jacobian, and its values then."""
-    form, columns = vee.form, rows.columns
-    covariates = vee.scale * vee.basis.whitened(columns)[form.first_covariate :]
-    level = np.full(len(rows.eta), vee.offset)
-    slope, *rest = rows.step(level, np.vstack([vee.eta(columns) - level, covariates]))
+def _is_ruled_out(turn: Turn, family: Family, columns: Sequence[Array]) -> bool:
+    chosen = np.random.default_rng(0).integers(len(family.outcome), size=_TRIAL_ROWS)
+    some = [block[:, chosen] for block in columns]
+    trial = _nearest(
+        _Rows(family.take(chosen), some, turn.source.eta(some), ErrorModel("HC0")), turn
+    )
+    return trial is not None and trial.weight < _LEAST_WEIGHT**2
+
+
+def _rounded(rows: _Rows, turn: Turn, cov: Array) -> _Candidate | None:
+    gradient = turn.rounding_gradient(turn.source)
+    if not (variance := gradient @ cov @ gradient) > 0:
+        return None
+    best = _nearest(rows, turn._replace(rounding=np.sqrt(variance)))
+    if best and best.distance > _TOO_FAR:
+        # Rows that are tied at the vertex rise with the square root of the rounding.
+        return _nearest(rows, turn._replace(rounding=np.sqrt(variance) / best.distance))
+    return best
+
+
+def _with_best_vertex(rows: _Rows, turn: Turn) -> Turn:
+    """A V fits best some way from a rounded turn if the rows are skewed or the curve lopsided."""
+    own, form = turn.source, turn.source.form
+    whitened = own.basis.whitened(rows.columns)
+    score = form.loading_matrix(own.coefs[None])[0, 1] @ whitened[: form.loadings.shape[1]]
+    # From both ends, so that negating the column changes nothing.
+    low, high = (way * quantiles(way * score, _PLACES, rows.family.counts) for way in (1, -1))
+    places = np.append(turn.vertex, (low + high[::-1]) / 2)
+    covariates, vees = whitened[form.first_covariate :], form.sign * np.abs(score - places[:, None])
+    (gram, moments), count = (
+        rows.moments(own.offset, np.vstack([covariates, vees])),
+        len(covariates),
+    )
+    shares = ridge_solve(gram[:count, :count], gram[count:, :count])
+    squares = gram.diagonal()[count:] - (shares * gram[count:, :count]).sum(axis=1)
+    gains = moments[count:] - shares @ moments[:count]
+    gains /= np.sqrt(np.maximum(squares, RIDGE * gram.diagonal().max()))
+    return turn._replace(vertex=places[[gains.argmax()]])
+
+
+def _nearest(rows: _Rows, turn: Turn) -> _Candidate | None:
+    """The best curve with that turn, and then the step that moves it but leaves it as round."""
+    (family, columns, eta, errors), other, form = rows, turn.predictor(), turn.source.form
+    covariates = other.scale * other.basis.whitened(columns)[form.first_covariate :]
+    shape = np.vstack([other.eta(columns) - other.offset, covariates])
+    slope, *rest = ridge_solve(*rows.moments(other.offset, shape))
     if not slope > 0:
         return None
-    coefs = vee.coefs.copy()
+    coefs = other.coefs.copy()
     coefs[: form.n_pairs] *= slope * slope
     coefs[form.n_curve :] = rest
-    vee = with_all_directions(replace(vee, coefs=coefs), columns)
-    if not vee.lift:  # the vertex is far from the rows
+    other = with_all_directions(replace(other, coefs=coefs), columns, family.counts)
+    if not (other.lift or turn.rounding):  # the vertex is far from the rows
         return None
-    values, jacobian = vee.gradient(columns)
-    still_pointed = linalg.null_space((rounds_off @ vee.free)[None])
-    step = still_pointed @ rows.step(values, still_pointed.T @ jacobian)
-    return vee, step, jacobian, values + step @ jacobian
+    values, jacobian = other.gradient(columns)
+    as_round = linalg.null_space(turn.rounding_gradient(other)[None])
+    step = as_round @ ridge_solve(*rows.moments(values, as_round.T @ jacobian))
+    change = (values + step @ jacobian - eta)[None]
+    variance = covariance.estimate(errors, family, eta, change, family.nobs - 1)[0, 0]
+    if not 0 < variance < np.inf:
+        return None
+    # The rise in deviance, on the scale of the errors.
+    rise = 1 - 2 * family.row_scores(eta, change).sum() / family.information(eta, change)[0, 0]
+    return _Candidate(
+        other, step, jacobian, 1 / variance, special.expit(-max(rise, 0) / variance / 2)
+    )

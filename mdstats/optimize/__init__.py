@@ -9,7 +9,7 @@ from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
 from mdstats.optimize.restricted import Paths
 from mdstats.optimize.solution import Evidence, Solution, solve
-from mdstats.optimize.widening import pointed, widened, with_all_directions
+from mdstats.optimize.widening import quantiles, widened, with_all_directions
 
 __all__ = [
     "Evidence",
@@ -24,8 +24,8 @@ __all__ = [
     "level_paths",
     "paper_model",
     "paper_paths",
-    "pointed",
     "prepare",
+    "quantiles",
     "refit_batch",
     "solution_at",
     "solve",

@@ -1,7 +1,8 @@
-"""A predictor whose errors allow for a rival curve: the V that the data cannot tell it from.
+"""A predictor whose errors allow for a rival curve, which the data cannot tell it from.
 
-A rounded fit's derivatives are smooth, so no covariance along them reaches the corner of a V. The
-mean square error about the fit is therefore averaged over the two curves, as in model averaging:
+A rounded fit's derivatives are smooth, so no covariance along them reaches the corner of a V, and a
+V's fall short of a rounded curve. The mean square error about the fit is therefore averaged over
+the two curves, as in model averaging:
 
     (1 - weight) own variance + weight (distance to the rival^2 + the rival's variance)
 
@@ -27,7 +28,7 @@ class Rival(NamedTuple):
     coefs: Array
     free: Array
     lift: float
-    step: Array  # along ``free``, from ``coefs`` to the best V
+    step: Array  # along ``free``, from ``coefs`` to the best curve that is as round
     cov: Array
     weight: float
 

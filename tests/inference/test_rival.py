@@ -52,3 +52,19 @@ def test_a_slope_has_the_error_of_a_short_contrast():
     fit = rounded(sample(1, lambda x: x * x / 12))
     slope = fit.get_margeff(at="mean", atexog={"x": 8.0}).margeff_se["x"]
     assert fit.contrast("x", 8.005, 7.995).se == pytest.approx(0.01 * slope, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counted_rows_have_the_bands_of_repeated_ones_in_any_order(seed):
+    data = sample(seed, n=150).assign(w=lambda d: 1 + 2 * (d.x > 5))
+    counted = md.mdvlm("y ~ 1 + real(1) + real(x) + z", data, freq_weights="w").fit()
+    repeated = rounded(data.loc[data.index.repeat(data.w)[::-1]])
+    assert_allclose(counted.curve("x", POINTS), repeated.curve("x", POINTS), rtol=1e-3, atol=1e-6)
+
+
+def test_a_vee_allows_for_a_rounder_curve_even_where_rows_are_tied_at_its_vertex():
+    x = np.arange(600) % 12
+    y = np.abs(x - 4) - 0.01 * (x == 4) + 0.3 * (-1) ** (np.arange(600) // 12)
+    fit = rounded({"x": x, "y": y}, "1 + real(1) + real(x)")
+    assert fit.status == "boundary"
+    assert 0.1 < fit._fit.rival.weight <= 0.5
