@@ -13,11 +13,11 @@ from mdstats.families.links import fixed_dispersion
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
-from mdstats.fit.rival import find_rival
+from mdstats.fit.lookalike import find_lookalike
 from mdstats.optimize import Search, Solution, widened
 from mdstats.predictor.edges import ESTIMATED
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Rival, hedged
+from mdstats.predictor.hedged import Lookalike, hedged
 
 
 class Kept(NamedTuple):
@@ -27,7 +27,7 @@ class Kept(NamedTuple):
     scale: float
     off_edges: "Fit | None"  # None if that is the fit itself
     robust_cov: Array | None
-    rival: Rival | None = None
+    lookalike: Lookalike | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +54,19 @@ class Fit:
         """The fit that bands, contrasts and marginal effects take their errors from: `off_edges`,
         allowing for a sharper or rounder turn that the data cannot rule out."""
         fit = self.off_edges
-        if self.rival is None:
+        if self.lookalike is None:
             return fit
-        predictor, cov = hedged(fit.predictor, fit.cov, self.rival)
+        predictor, cov = hedged(fit.predictor, fit.cov, self.lookalike)
         return replace(fit, solution=replace(fit.solution, predictor=predictor), cov=cov)
 
     @cached_property
-    def rival(self) -> Rival | None:
+    def lookalike(self) -> Lookalike | None:
         if self.kept is not None:
-            return self.kept.rival
+            return self.kept.lookalike
         if not self._has_uncertain_curve:
             return None
         fit, rows = self.off_edges, (self.model.family, self.model.design.columns)
-        return find_rival(fit.predictor, fit.cov, *rows, fit.errors, self.df_resid)
+        return find_lookalike(fit.predictor, fit.cov, *rows, fit.errors, self.df_resid)
 
     @property
     def _has_uncertain_curve(self) -> bool:
@@ -211,7 +211,7 @@ class Fit:
             )
 
         off_edges = None if self.off_edges is self else bare(self.off_edges, None, None)
-        return bare(self, off_edges, self.robust_cov, self.rival)
+        return bare(self, off_edges, self.robust_cov, self.lookalike)
 
 
 def standard_errors(variances: Array) -> Array:

@@ -9,7 +9,7 @@ from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
 from mdstats.optimize.restricted import Paths
 from mdstats.optimize.solution import Evidence, Solution, solve
-from mdstats.optimize.widening import quantiles, widened, with_all_directions
+from mdstats.optimize.widening import quantiles, widened, with_directions
 
 __all__ = [
     "Evidence",
@@ -30,5 +30,5 @@ __all__ = [
     "solution_at",
     "solve",
     "widened",
-    "with_all_directions",
+    "with_directions",
 ]

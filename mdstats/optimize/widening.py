@@ -47,17 +47,14 @@ def _lift(predictor: Predictor, columns: Sequence[Array], counts: Array | None) 
     return max(float(reach - 4 * least), 0.0)
 
 
-def with_all_directions(
-    predictor: Predictor, columns: Sequence[Array], counts: Array | None
+def with_directions(
+    predictor: Predictor, columns: Sequence[Array], counts: Array | None, moves: Array
 ) -> Predictor:
-    form, coefs, basis = predictor.form, predictor.coefs, predictor.basis
+    """Free to make any of the ``moves``, (coefficients, moves), that has an effect."""
+    basis = predictor.basis
     whitened, free_level = basis.whitened(columns), basis.specification.free_level
-    lift, moves = _lift(predictor, columns, counts), np.eye(len(coefs))
-    if lift:
-        # Away from the parabola the other coefficients can do all that the sharpness does.
-        moves = np.delete(moves, slice(form.n_inside, form.n_curve), axis=1)
-    free = moves @ split_directions(form, whitened, coefs, moves, free_level)[0]
-    return replace(predictor, free=free, lift=lift)
+    kept = split_directions(predictor.form, whitened, predictor.coefs, moves, free_level)[0]
+    return replace(predictor, free=moves @ kept, lift=_lift(predictor, columns, counts))
 
 
 def widened(solution: Solution, columns: Sequence[Array], counts: Array | None) -> Solution:
@@ -70,7 +67,7 @@ def widened(solution: Solution, columns: Sequence[Array], counts: Array | None) 
             if lift
             else solution
         )
-    predictor = with_all_directions(predictor, columns, counts)
+    predictor = with_directions(predictor, columns, counts, np.eye(len(predictor.coefs)))
     return replace(
         solution,
         predictor=predictor,

@@ -1,10 +1,10 @@
-"""A predictor whose errors allow for a rival curve, which the data cannot tell it from.
+"""A predictor whose errors allow for a lookalike curve, which the data cannot tell it from.
 
 A rounded fit's derivatives are smooth, so no covariance along them reaches the corner of a V, and a
 V's fall short of a rounded curve. The mean square error about the fit is therefore averaged over
 the two curves, as in model averaging:
 
-    (1 - weight) own variance + weight (distance to the rival^2 + the rival's variance)
+    (1 - weight) own variance + weight (distance to the lookalike^2 + the lookalike's variance)
 
 Each of the three parts is a set of directions, so whatever reads derivatives needs no change.
 """
@@ -22,7 +22,7 @@ from mdstats.predictor.fitted import Predictor
 Blocks = Iterator[tuple[slice, Array, Array]]
 
 
-class Rival(NamedTuple):
+class Lookalike(NamedTuple):
     """It shares the fit's columns and form. The other fields of a `Predictor` are its own."""
 
     coefs: Array
@@ -38,7 +38,7 @@ class Hedged(Predictor):
     """Its values are the fit's."""
 
     own: Predictor
-    rival: Rival
+    lookalike: Lookalike
     other: Predictor
 
     @property
@@ -56,13 +56,15 @@ class Hedged(Predictor):
 
     def _stacked(self, both: Iterable[Blocks]) -> Blocks:
         for (span, values, own), (_, others, theirs) in zip(*both, strict=True):
-            distance = others + self.rival.step @ theirs - values
+            distance = others + self.lookalike.step @ theirs - values
             yield span, values, np.vstack([own, distance, theirs])
 
 
-def hedged(own: Predictor, cov: Array, rival: Rival) -> tuple[Hedged, Array]:
+def hedged(own: Predictor, cov: Array, lookalike: Lookalike) -> tuple[Hedged, Array]:
     """The predictor, and the covariance along its directions."""
-    other = replace(own, coefs=rival.coefs, free=rival.free, lift=rival.lift, rounding=np.inf)
+    other = replace(
+        own, coefs=lookalike.coefs, free=lookalike.free, lift=lookalike.lift, rounding=np.inf
+    )
     shared = {each.name: getattr(own, each.name) for each in fields(own)}
-    parts = (1 - rival.weight) * cov, rival.weight, rival.weight * rival.cov
-    return Hedged(**shared, own=own, rival=rival, other=other), block_diag(*parts)
+    parts = (1 - lookalike.weight) * cov, lookalike.weight, lookalike.weight * lookalike.cov
+    return Hedged(**shared, own=own, lookalike=lookalike, other=other), block_diag(*parts)

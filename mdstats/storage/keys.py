@@ -15,7 +15,7 @@ from mdstats.optimize import Evidence, Solution
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import Edges
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Rival
+from mdstats.predictor.hedged import Lookalike
 from mdstats.predictor.quadratic import Form
 from mdstats.predictor.whitening import Whitening
 
@@ -27,8 +27,8 @@ _PAIRS = {
     Fit: """estimates=solution errors=errors covariance=cov models_compared=n_compared
         in_place_of_rows=kept""",
     Kept: """log_likelihood=llf dispersion=scale for_effects=off_edges
-        robust_covariance=robust_cov rival=rival""",
-    Rival: """coefficients=coefs directions=free smoothing=lift step=step covariance=cov
+        robust_covariance=robust_cov lookalike=lookalike""",
+    Lookalike: """coefficients=coefs directions=free smoothing=lift step=step covariance=cov
         weight=weight""",
     Solution: """parameters=params parameter_status=marks infinite=diverging parameter_units=units
         parameter_derivatives=sensitivity information=curvature deviance=deviance rank=rank
@@ -58,14 +58,14 @@ _PAIRS = {
 FIELDS: dict[Any, dict[str, str]] = {
     kind: dict(pair.split("=") for pair in pairs.split()) for kind, pairs in _PAIRS.items()
 }
-OPTIONAL = {"rival": None}  # what stands for a key that a file lacks
+OPTIONAL = {"lookalike": None}  # what stands for a key that a file lacks
 PARTS: dict[str, Any] = {
     "family": FamilyKind,
     "totals": Totals,
     "fit": Fit,
     "for_effects": Fit,
     "in_place_of_rows": Kept,
-    "rival": Rival,
+    "lookalike": Lookalike,
     "estimates": Solution,
     "search": Evidence,
     "edges": Edges,

@@ -1,7 +1,7 @@
 """The curve that a fit is hard to tell from, and how likely it is beside the fit.
 
-A rounded fit's rival is the nearest V, and a V's is rounded by one standard error. Both come from
-regressions on the likelihood's quadratic expansion at the fit, with no search.
+A rounded fit's lookalike is the nearest V, and a V's is rounded by one standard error. Both come
+from regressions on the likelihood's quadratic expansion at the fit, with no search.
 """
 
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from mdstats.families.base import Family
 from mdstats.fit import covariance
 from mdstats.fit.covariance import ErrorModel
 from mdstats.least_squares import RIDGE, ridge_solve
-from mdstats.optimize import quantiles, with_all_directions
+from mdstats.optimize import quantiles, with_directions
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Rival
+from mdstats.predictor.hedged import Lookalike
 from mdstats.predictor.turn import Turn, find_turn
 
 _LEAST_WEIGHT = 1e-3
@@ -52,17 +52,17 @@ class _Candidate(NamedTuple):
 
 
 @one_thread()
-def find_rival(
+def find_lookalike(
     own: Predictor,
     cov: Array,
     family: Family,
     columns: Sequence[Array],
     errors: ErrorModel,
     df_resid: float,
-) -> Rival | None:
-    """``None`` if the fit has no turn among the rows, or the data rule its rival out."""
+) -> Lookalike | None:
+    """``None`` if the fit has no turn among the rows, or the data rule its lookalike out."""
     turn, many = find_turn(own), len(family.outcome) >= _MANY_ROWS
-    if turn is None or not (turn.rounding or own.lift):
+    if turn is None or own.unidentified.size or not (turn.rounding or own.lift):
         return None
     pointed = turn._replace(rounding=0.0)
     if turn.rounding and many and _is_ruled_out(pointed, family, columns):
@@ -80,8 +80,8 @@ def find_rival(
         best.predictor,
         covariance.estimate(errors, family, rows.eta, best.jacobian, df_resid),
     )
-    rival = Rival(other.coefs, other.free, other.lift, best.step, cov, best.weight)
-    return rival if cov.trace() > 0 else None
+    lookalike = Lookalike(other.coefs, other.free, other.lift, best.step, cov, best.weight)
+    return lookalike if cov.trace() > 0 else None
 
 
 def _is_ruled_out(turn: Turn, family: Family, columns: Sequence[Array]) -> bool:
@@ -135,7 +135,9 @@ def _nearest(rows: _Rows, turn: Turn) -> _Candidate | None:
     coefs = other.coefs.copy()
     coefs[: form.n_pairs] *= slope * slope
     coefs[form.n_curve :] = rest
-    other = with_all_directions(replace(other, coefs=coefs), columns, family.counts)
+    # In a plain root the other coefficients can do all that the sharpness does.
+    moves = np.delete(np.eye(len(coefs)), slice(form.n_inside, form.n_curve), axis=1)
+    other = with_directions(replace(other, coefs=coefs), columns, family.counts, moves)
     if not (other.lift or turn.rounding):  # the vertex is far from the rows
         return None
     values, jacobian = other.gradient(columns)

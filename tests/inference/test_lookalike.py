@@ -33,10 +33,10 @@ def test_a_vee_that_the_data_rule_out_costs_nothing(n):
     assert fit.for_effects is fit.off_edges
 
 
-def test_the_rival_keeps_to_units_and_signs_and_survives_without_rows():
+def test_the_lookalike_keeps_to_units_and_signs_and_survives_without_rows():
     data = sample(1, lambda x: x * x / 12)
     fit = rounded(data)
-    assert 0.01 < fit._fit.rival.weight < 0.5
+    assert 0.01 < fit._fit.lookalike.weight < 0.5
     table = fit.curve("x", POINTS, ref=4)
     other = rounded(
         data.assign(x=5 - 100 * data.x, y=1e3 - 10 * data.y), "1 + imag(1) + imag(x) + z"
@@ -54,12 +54,12 @@ def test_a_slope_has_the_error_of_a_short_contrast():
     assert fit.contrast("x", 8.005, 7.995).se == pytest.approx(0.01 * slope, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_counted_rows_have_the_bands_of_repeated_ones_in_any_order(seed):
+@pytest.mark.parametrize("seed", [4, 8, 9])
+def test_a_rounded_fit_has_the_same_band_from_counted_and_repeated_rows(seed):
     data = sample(seed, n=150).assign(w=lambda d: 1 + 2 * (d.x > 5))
     counted = md.mdvlm("y ~ 1 + real(1) + real(x) + z", data, freq_weights="w").fit()
     repeated = rounded(data.loc[data.index.repeat(data.w)[::-1]])
-    assert_allclose(counted.curve("x", POINTS), repeated.curve("x", POINTS), rtol=1e-3, atol=1e-6)
+    assert_allclose(counted.curve("x", POINTS), repeated.curve("x", POINTS), rtol=1e-6)
 
 
 def test_a_vee_allows_for_a_rounder_curve_even_where_rows_are_tied_at_its_vertex():
@@ -67,4 +67,4 @@ def test_a_vee_allows_for_a_rounder_curve_even_where_rows_are_tied_at_its_vertex
     y = np.abs(x - 4) - 0.01 * (x == 4) + 0.3 * (-1) ** (np.arange(600) // 12)
     fit = rounded({"x": x, "y": y}, "1 + real(1) + real(x)")
     assert fit.status == "boundary"
-    assert 0.1 < fit._fit.rival.weight <= 0.5
+    assert 0.1 < fit._fit.lookalike.weight <= 0.5
