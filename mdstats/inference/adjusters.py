@@ -15,6 +15,8 @@ from mdstats.inference.splines import Spread, natural_spline
 _MOST_SPLINED, _MOST_KNOTS, _ROWS_PER_COLUMN, _OUTER_KNOT = 8, 7, 25, 0.01
 _CURVE_POINTS = 400
 
+Rows = Array | slice
+
 
 class Adjusters:
     """On ``rows``, where the variable has ``values``; ``size`` rows' worth of columns are afforded.
@@ -23,7 +25,7 @@ class Adjusters:
     is drawn, so their products with the variable leave the curve there to be estimated.
     """
 
-    def __init__(self, curve: Curve, rows: Array, values: Array, size: float) -> None:
+    def __init__(self, curve: Curve, rows: Rows, values: Array, size: float) -> None:
         self._curve, self._model, self._rows, self._size = curve, curve.fit.model, rows, size
         self._counts = None if self._model.counts is None else self._model.counts[rows]
         self._line = values - np.average(values, weights=self._counts)
@@ -38,7 +40,7 @@ class Adjusters:
     def as_modelled(self) -> Array:
         """The constant, and the columns of the terms that do not read the variable."""
         columns = term_columns(self._model, self._curve.name, reading=False)[:, self._rows]
-        return np.concatenate([np.ones((1, len(self._rows))), standardised(columns)])
+        return np.concatenate([np.ones((1, len(self._line))), standardised(columns)])
 
     @cached_property
     def additive(self) -> Array:
@@ -57,6 +59,8 @@ class Adjusters:
     @cached_property
     def for_lines(self) -> Array:
         """Also a slope for each modifier."""
+        if not len(self.modifiers):
+            return self.additive
         return np.concatenate([self.additive, self.modifiers * self._line])
 
     @cached_property
@@ -75,7 +79,7 @@ class Adjusters:
 
     def _departures(self, names: set[str]) -> Array:
         weights = None if self._model.weights is None else self._model.weights[self._rows]
-        parts = [np.zeros((0, len(self._rows)))]
+        parts = [np.zeros((0, len(self._line)))]
         for name in sorted(names):
             values = observed_values(self._model, name)[self._rows]
             if isinstance(values, pd.Categorical):

@@ -7,11 +7,11 @@ reduced to cross-products. Trying a shape then costs the same however many rows 
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.blocks import row_blocks
 from mdstats.fit import covariance
 from mdstats.inference.exposure import Exposure, mean_direction
 from mdstats.inference.splines import natural_spline
 from mdstats.least_squares import cross, orthonormal
-from mdstats.optimize import fit_columns
 
 _QUANTILE_BINS, _EVEN_BINS = 80, 20
 _MOST_KNOTS, _ROWS_PER_KNOT = 10, 50
@@ -28,11 +28,13 @@ class BinnedCurve:
     def __init__(self, exposure: Exposure) -> None:
         self.exposure, family = exposure, exposure.model.family
         values, spread, others = exposure.values, exposure.spread, exposure.adjusters.for_curves
-        others = orthonormal(cross(others, family.weights)) @ others
         knots = spread.knots(int(np.clip(exposure.size / _ROWS_PER_KNOT, 3, _MOST_KNOTS)))
-        spline = natural_spline(values, knots)
-        columns = np.concatenate([spline, others])
-        coefs = fit_columns(family, columns)
+        whiten, count = orthonormal(cross(others, family.weights)), len(knots) - 1
+        columns = np.empty((count + len(whiten), len(values)))
+        for span in row_blocks(len(values), len(columns)):
+            columns[:count, span] = natural_spline(values[span], knots)
+            columns[count:, span] = whiten @ others[:, span]
+        self._others, coefs = columns[count:], exposure.coefficients(columns)
         self._eta = coefs @ columns
         self.df_resid = family.nobs - len(columns)
         response, weights = family.working(self._eta)
@@ -44,11 +46,12 @@ class BinnedCurve:
         prior = exposure.counts if family.weights is None else family.weights
         self.positions = np.bincount(self._bins, prior * values) / np.bincount(self._bins, prior)
 
-        self._others = orthonormal(cross(others, weights)) @ others
-        self._overlap = np.array([self._sums(column) for column in self._others])
+        whiten = orthonormal(cross(self._others, weights))
+        overlap = whiten @ np.array([self._sums(column) for column in self._others])
+        self._taken = whiten.T @ overlap  # from heights, the adjusters' coefficients
         totals = self._sums(1.0)
-        information = np.diag(totals) - self._overlap.T @ self._overlap
-        pilot = coefs[: len(spline)] @ natural_spline(self.positions, knots)
+        information = np.diag(totals) - overlap.T @ overlap
+        pilot = coefs[:count] @ natural_spline(self.positions, knots)
         pull = information @ (pilot - pilot.mean()) + self._sums(response - self._eta)
         strengths, vectors = np.linalg.eigh(information)
         kept = strengths > _NO_INFORMATION * totals.max()
@@ -64,7 +67,7 @@ class BinnedCurve:
 
     def _on_rows(self, heights: Array) -> Array:
         """The part of a curve that the adjusters cannot take."""
-        return np.asarray(heights[self._bins] - (self._overlap @ heights) @ self._others)
+        return np.asarray(heights.take(self._bins) - (self._taken @ heights) @ self._others)
 
     def noise(self, heights: Array) -> float:
         """The deviance that chance alone gains along a change of curve, on average.

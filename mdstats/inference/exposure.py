@@ -11,30 +11,40 @@ import pandas as pd
 from mdstats._typing import Array
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
-from mdstats.inference.adjusters import Adjusters, plain_columns
+from mdstats.inference.adjusters import Adjusters, Rows, plain_columns
 from mdstats.inference.curve import Curve
 from mdstats.inference.reference import observed_values, subgroups
 from mdstats.inference.splines import Spread, natural_spline
+from mdstats.optimize import fit_columns
 
 # Strays are a share of the rows up to this, beyond a gap that is this share of the others' range
 # and this many of the usual steps between values.
 _MOST_STRAYS, _GAP_IN_RANGES, _GAP_IN_STEPS = 0.03, 0.3, 3
+_AMPLE = 2000  # observations, or events
+_PRECISION = 1e-7  # of the deviance, before a last step that squares it
 
 
 class Exposure:
     """``values`` are in ``unit``, on ``rows``. ``model`` and ``errors`` know only those rows."""
 
-    def __init__(self, curve: Curve, rows: Array, keep_strays: bool = False) -> None:
+    def __init__(self, curve: Curve, rows: Array | None = None, keep_strays: bool = False) -> None:
         whole, self.curve, self.name = curve.fit.model, curve, curve.name
         self.unit, scaled = _scale(whole, curve.name, curve.observed)
-        counts = np.ones(len(scaled)) if whole.counts is None else whole.counts
-        self.spread = Spread(scaled[rows], None if whole.counts is None else counts[rows])
-        low, high = (-np.inf, np.inf) if keep_strays else _bulk(self.spread)
-        kept = (low <= scaled[rows]) & (scaled[rows] <= high)
-        self.rows, self.n_strays = rows[kept], float(counts[rows[~kept]].sum())
-        self.values, self.counts = scaled[self.rows], counts[self.rows]
-        if self.n_strays:
-            self.spread = Spread(self.values, self.counts)
+        # All the rows are a slice, which copies nothing.
+        self.rows: Rows = slice(None) if rows is None or len(rows) == len(scaled) else rows
+
+        def spread() -> Spread:
+            counts = None if whole.counts is None else whole.counts[self.rows]
+            return Spread(scaled[self.rows], counts)
+
+        self.spread = with_strays = spread()
+        low, high = _bulk(with_strays)
+        if not keep_strays and (low, high) != tuple(with_strays.distinct[[0, -1]]):
+            kept = (low <= scaled) & (scaled <= high)
+            self.rows = np.arange(len(scaled))[self.rows][kept[self.rows]]
+            self.spread = spread()
+        self.values, self.n_strays = scaled[self.rows], with_strays.total - self.spread.total
+        self.counts = np.ones(len(self.values)) if whole.counts is None else whole.counts[self.rows]
         self.model, self.errors = _on_rows(whole, curve.fit.errors, self.rows)
 
     @cached_property
@@ -55,6 +65,14 @@ class Exposure:
         if events is None or events > nobs:
             return nobs
         return min(events, nobs - events) if self.model.family_kind.name == "binomial" else events
+
+    def coefficients(self, columns: Array) -> Array:
+        """Of the family's regression on ``columns``."""
+        fit, family = self.curve.fit, self.model.family
+        # Few rows may be all but separated, and then the end depends on the start.
+        if self.size < _AMPLE or family.least_squares or not fit.solution.evidence.converged:
+            return fit_columns(family, columns)
+        return fit_columns(family, columns, fit.eta[self.rows], _PRECISION)
 
     def spline(self, n_knots: int) -> Array:
         return natural_spline(self.values, self.spread.knots(n_knots))
@@ -109,14 +127,16 @@ def _bulk(spread: Spread) -> tuple[float, float]:
     if len(values) < 3:
         return values[0], values[-1]
     gaps, (low, high) = np.diff(values), spread.quantiles([_MOST_STRAYS, 1 - _MOST_STRAYS])
-    wide = (gaps > _GAP_IN_STEPS * np.median(gaps)) & (low < high)
-    left = wide & (shares < _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (high - values[1:]))
-    right = wide & (shares > 1 - _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (values[:-1] - low))
+    left = (shares < _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (high - values[1:]))
+    right = (shares > 1 - _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (values[:-1] - low))
+    if (left | right).any():
+        wide = (gaps > _GAP_IN_STEPS * np.median(gaps)) & (low < high)
+        left, right = left & wide, right & wide
     return values[1:][left].max(initial=values[0]), values[:-1][right].min(initial=values[-1])
 
 
-def _on_rows(model: BoundModel, errors: ErrorModel, rows: Array) -> tuple[BoundModel, ErrorModel]:
-    if len(rows) == len(model.design.endog):
+def _on_rows(model: BoundModel, errors: ErrorModel, rows: Rows) -> tuple[BoundModel, ErrorModel]:
+    if isinstance(rows, slice):
         return model, errors
     family, groups = model.family.take(rows), tuple(codes[rows] for codes in errors.groups)
     df = errors.group_df

@@ -87,8 +87,9 @@ class GroupTurns:
 def rows_by_group(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[Any, Array]:
     if by in held:
         raise ValueError(f"{by!r} makes the groups, so leave it out of at=")
-    within = group_rows(model, held)
-    rows = {value: np.intersect1d(own, within) for value, own in subgroups(model, by)}
+    within = np.zeros(len(model.design.endog), dtype=bool)
+    within[group_rows(model, held)] = True
+    rows = {value: own[within[own]] for value, own in subgroups(model, by)}
     rows = {value: own for value, own in rows.items() if len(own)}
     if not 1 < len(rows) <= _MOST_GROUPS:
         found = f"{len(rows)} groups" if len(rows) != 1 else "one group in the fitted rows"

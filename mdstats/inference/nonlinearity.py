@@ -16,6 +16,7 @@ from mdstats.inference.adjusters import term_columns
 from mdstats.inference.curve import Curve
 from mdstats.inference.exposure import Exposure, describe_strays
 from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
+from mdstats.least_squares import cross, orthonormal
 
 _TESTED_KNOTS, _FORM_KNOTS, _SHARED_KNOTS = 4, 5, 8
 
@@ -68,7 +69,7 @@ def nonlinearity_test(fit: Fit, var: str) -> NonlinearityTest:
     own = term_columns(model, var, reading=True)
     alone = all(t.variables == (var,) for t in model.layout.covariates.terms if var in t.variables)
     has_own_test = alone and len(own) > 1 and not model.layout.axes
-    exposure = Exposure(curve, np.arange(len(curve.observed)), keep_strays=has_own_test)
+    exposure = Exposure(curve, keep_strays=has_own_test)
     if len(exposure.spread.distinct) < 3:
         raise DataError(
             f"{var!r} has fewer than three values, which a line always fits; "
@@ -103,15 +104,18 @@ def form_pvalue(exposure: Exposure) -> float:
     eta, jacobian = fit.predictor.gradient(
         tuple(block[:, rows] for block in fit.model.design.columns)
     )
-    others = [exposure.adjusters.additive, np.nan_to_num(jacobian), eta[None]]
+    others = [exposure.adjusters.additive, np.nan_to_num(jacobian, copy=False), eta[None]]
     test = _score(exposure, exposure.robust_errors, [exposure.spline(_FORM_KNOTS)], others)
     return float(np.fmin(test.pvalue, 1.0))
 
 
 def curves_differ_test(curve: Curve, groups: Sequence[Array]) -> Joint:
     """Whether the ``groups`` of rows have one curve, apart from its height."""
-    exposure = Exposure(curve, np.arange(len(curve.observed)))
-    members = np.array([np.isin(exposure.rows, rows) for rows in groups[1:]], dtype=float)
+    exposure = Exposure(curve)
+    members = np.zeros((len(groups) - 1, len(curve.observed)))
+    for member, rows in zip(members, groups[1:], strict=True):
+        member[rows] = 1.0
+    members = members[:, exposure.rows]
     spline = exposure.spline(_TESTED_KNOTS)
     # The shared curve is richer than the differences, lest its misfit pass for one of them.
     others = [exposure.adjusters.additive, members, spline, exposure.spline(_SHARED_KNOTS)]
@@ -122,9 +126,10 @@ def curves_differ_test(curve: Curve, groups: Sequence[Array]) -> Joint:
 def _score(
     exposure: Exposure, errors: ErrorModel, tested: list[Array], others: list[Array]
 ) -> Joint:
-    model, null, added = exposure.model, np.concatenate(others), np.concatenate(tested)
-    eta = regression.fitted_eta(model, null)
-    return regression.score_test(model, errors, eta, added, null)
+    model, null = exposure.model, np.concatenate(others)
+    null = orthonormal(cross(null, model.family.weights)) @ null
+    eta = exposure.coefficients(null) @ null
+    return regression.score_test(model, errors, eta, np.concatenate(tested), null)
 
 
 def _wald(exposure: Exposure, errors: ErrorModel, tested: Array, others: Array) -> Joint:

@@ -15,9 +15,10 @@ from mdstats.design.layout import Block, Columns, Layout
 from mdstats.design.scope import suggestion
 from mdstats.errors import DataError
 from mdstats.fit.bound_model import BoundModel
+from mdstats.inference.splines import Spread
 from mdstats.predictor.fitted import Predictor
 
-_FEW_VALUES, _QUANTILES = 5, (0.1, 0.5, 0.9)
+_FEW_VALUES, _QUANTILES = 5, [0.1, 0.5, 0.9]
 
 
 def check_variable(model: BoundModel, name: str) -> None:
@@ -209,10 +210,9 @@ def subgroups(model: BoundModel, by: str) -> list[Subgroup]:
     if isinstance(observed, pd.Categorical):
         values, codes = observed.categories, observed.codes
     else:
-        values, inverse = np.unique(observed, return_inverse=True)
-        if len(values) > _FEW_VALUES:
-            below = np.cumsum(np.bincount(inverse, model.weights))
-            values = np.unique(values[below.searchsorted(np.multiply(_QUANTILES, below[-1]))])
+        spread = Spread(observed, model.weights)
+        few = len(spread.distinct) <= _FEW_VALUES
+        values = spread.distinct if few else np.unique(spread.quantiles(_QUANTILES))
         codes = np.searchsorted((values[1:] + values[:-1]) / 2, observed)
     groups = (Subgroup(v, np.flatnonzero(codes == code)) for code, v in enumerate(values.tolist()))
     return [group for group in groups if len(group.rows)]

@@ -10,12 +10,11 @@ class Spread:
     """A variable's distinct values, and how many observations lie at or below each."""
 
     def __init__(self, values: Array, counts: Array | None) -> None:
-        if counts is None:
-            self.distinct, sizes = np.unique(values, return_counts=True)
-        else:
-            self.distinct, inverse = np.unique(values, return_inverse=True)
-            sizes = np.bincount(inverse, counts)
-        self.below = np.cumsum(sizes, dtype=float)
+        order = None if counts is None else np.argsort(values)
+        values = np.sort(values) if order is None else values[order]
+        last = np.flatnonzero(np.append(values[1:] != values[:-1], True))
+        self.distinct = values[last]
+        self.below = last + 1.0 if counts is None else np.cumsum(counts[order], dtype=float)[last]
         self.total = float(self.below[-1])
 
     def quantiles(self, shares: Array | list[float]) -> Array:
@@ -41,8 +40,12 @@ def natural_spline(values: Array, knots: Array) -> Array:
     places, columns = (knots[:-1, None] - knots[0]) / span, np.empty((len(knots) - 1, len(values)))
     for rows in row_blocks(len(values), 4 * len(knots)):
         columns[0, rows] = line = (values[rows] - knots[0]) / span
-        rises = np.maximum(np.minimum(line, 1.0) - places, 0.0)
+        rises = np.minimum(line, 1.0) - places
+        cubics = np.square(np.maximum(rises, 0.0, out=rises))
+        cubics *= rises
+        cubics *= 1 / (1 - places)
         # Past the last knot each cubic goes on as its tangent, so a far value costs no digits.
-        cubics = rises * rises * rises / (1 - places) + 3 * (1 - places) * np.maximum(line - 1, 0.0)
-        columns[1:, rows] = cubics[:-1] - cubics[-1]
+        beyond = np.flatnonzero(line > 1)
+        cubics[:, beyond] += 3 * (1 - places) * (line[beyond] - 1)
+        np.subtract(cubics[:-1], cubics[-1], out=columns[1:, rows])
     return columns

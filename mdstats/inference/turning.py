@@ -188,7 +188,10 @@ def _between_other_turns(
     binned: BinnedCurve, estimate: float, others: tuple[float, ...], at: Mapping[str, Any]
 ) -> BinnedCurve:
     """A curve that clearly turns back is a U only up to there."""
-    curve, rows = binned.exposure.curve, binned.exposure.rows
+    if not others:
+        return binned
+    curve = binned.exposure.curve
+    rows = np.arange(len(curve.observed))[binned.exposure.rows]
     observed, kept = curve.observed[rows], np.ones(len(rows), dtype=bool)
     for side, end in ((-1, curve.low), (1, curve.high)):
         beyond = sorted((x for x in others if side * x > side * estimate), reverse=side < 0)

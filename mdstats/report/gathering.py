@@ -17,21 +17,21 @@ from mdstats.inference.curve_table import curve_table
 from mdstats.inference.group_turns import turning_points_by
 from mdstats.inference.nonlinearity import nonlinearity_test
 from mdstats.inference.reference import numeric_values
+from mdstats.inference.splines import Spread
 from mdstats.inference.terms import association_test
 from mdstats.inference.turning import TurningPoint, turning_point
 from mdstats.report.findings import Report, Turn
 from mdstats.report.formats import shown
 from mdstats.selection.alternatives import alternatives_table
 
-_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_SHARES = [0.05, 0.25, 0.5, 0.75, 0.95]
 _STEPS = 25  # the fewest round values between the outer two of those
 
 
 def round_percentiles(model: BoundModel, name: str) -> Array:
     """The 5th, 25th, 50th, 75th and 95th, rounded as a table would give them."""
-    values, inverse = np.unique(numeric_values(model, name), return_inverse=True)
-    below = np.cumsum(np.bincount(inverse, model.weights))
-    found = values[below.searchsorted(np.multiply(_SHARES, below[-1]))].astype(float)
+    spread = Spread(numeric_values(model, name), model.weights)
+    values, found = spread.distinct, spread.quantiles(_SHARES).astype(float)
     if found[0] == found[-1]:
         found[[0, -1]] = values[[0, -1]]
     # On a skewed variable, the lower percentiles need digits that its whole range does not.
