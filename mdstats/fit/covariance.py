@@ -330,7 +330,7 @@ def shrinkage(
     if errors.kind == "HC3" and not errors.named and family.separable:
         # Cribari-Neto's HC4 for the few rows with far more leverage than the rest. Its factor
         # over HC3 is capped, or one row beside the wall would swamp every interval.
-        mean = np.average(1 - room, weights=family.counts)
+        mean = np.average(1 - room, weights=family.counts) or 1.0
         extra = np.maximum(room, _LEAST_HC4_ROOM) ** np.clip((1 - room) / (2 * mean) - 1, 0, 1)
         return np.asarray(room * extra)
     return room if errors.kind == "HC3" else np.sqrt(room)

@@ -147,8 +147,6 @@ def _nearest(rows: _Rows, turn: Turn) -> _Candidate | None:
     variance = covariance.estimate(errors, family, eta, change, family.nobs - 1)[0, 0]
     if not 0 < variance < np.inf:
         return None
-    # The rise in deviance, on the scale of the errors.
-    rise = 1 - 2 * family.row_scores(eta, change).sum() / family.information(eta, change)[0, 0]
-    return _Candidate(
-        other, step, jacobian, 1 / variance, special.expit(-max(rise, 0) / variance / 2)
-    )
+    dispersion = variance * family.information(eta, change)[0, 0]
+    rise = max(family.deviance(eta + change[0]) - family.deviance(eta), 0.0) / dispersion
+    return _Candidate(other, step, jacobian, 1 / variance, float(special.expit(-rise / 2)))

@@ -76,7 +76,7 @@ SCENARIOS = {
         _U, lambda x: 0.1 * _vee(x) - 2, "age", "binomial", 1000, 45, "weights"
     ),
     "25 clusters": Scenario(_RAISED, lambda x: 120 + _bowl(x), "age", turn=42, noise="clusters"),
-    "V from 0": Scenario(_U, lambda x: 3 * _vee(x), "age", turn=45),
+    "steep V at a tied age": Scenario(_U, lambda x: 3 * _vee(x), "age", turn=45),
     "two-piece line": Scenario(
         f"{_RAISED} + x", lambda x: 2 * abs(x - 24) - 0.7 * x + 120, turn=24
     ),
@@ -232,7 +232,8 @@ def section(samples: int) -> str:
         "The percentage of default 95% intervals that cover the truth, with NHEFS's BMI or age as "
         "`x` and its blood pressure's residuals as noise; for resampled rows the truth is the fit "
         "to them all. Bands are at the 10th, 50th and 90th percentiles, and contrasts compare the "
-        "outer two with the median. The last column is the range of the first three among the "
+        "outer two with the median. At the turn are the band there and those two contrasts with it "
+        "as a fixed reference. The last column is the range of the first three among the "
         f"fits that end on an edge.\n\n{table}\n\n"
         f"The joint summit of a 9 by 9 trial whose true surface is a quadratic:\n\n{summits}"
     )

@@ -22,6 +22,7 @@ SCENARIOS = [
     Scenario("gaussian", "1 + real(1) + real(x) + z", "z"),
     Scenario("gaussian", "1 + real(x) + z", "z", "uneven noise"),
     Scenario("gaussian", "1 + real(1) + real(x) + z", "z", "uneven noise"),
+    Scenario("gaussian", "real(1) + real(x) + z", "z", "uneven noise"),
     Scenario("gaussian", "real(1) + real(x + u + v) + z", "z"),
     Scenario("gaussian", "1 + real(1) + real(z)", "z"),
     Scenario("gaussian", "x + u + z", "z", "uneven noise, HC1"),

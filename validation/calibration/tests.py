@@ -26,6 +26,12 @@ SCENARIOS = {
     "15 uneven clusters": FAMILIES,
     **dict.fromkeys(_STRATA, FAMILIES),
 }
+_PAIRED = [
+    ("a line in BMI", "BMI", 0.13),
+    ("a line in a lognormal x", "lognormal x", 0.13),
+    ("no association, lognormal x", "lognormal x", 0.0),
+    ("no association, SD proportional to x", "SD proportional to x", 0.0),
+]
 
 
 def fit_sample(scenario: str, family: str, slope: float, rng: Generator) -> md.MDVLMResults:
@@ -60,15 +66,15 @@ def association_rate(scenario: str, family: str, samples: int) -> float:
     return np.mean([fit_sample(scenario, family, 0, rng).f_pvalue < 0.05 for _ in range(samples)])
 
 
-def power(scenario: str, family: str, samples: int) -> tuple[float, float]:
+def both_rates(scenario: str, family: str, slope: float, samples: int) -> str:
     """Ours, and that of an ordinary fit's test of x and its square."""
     rng, found = np.random.default_rng(1), []
     for _ in range(samples):
-        fit = fit_sample(scenario, family, 0.13, rng)
+        fit = fit_sample(scenario, family, slope, rng)
         plain = populations.model(family, "1 + x + I(x**2)", _frame(fit))
         plain = plain.fit(cov_type="HC3" if family == "poisson" else "nonrobust")
         found.append([fit.f_pvalue < 0.05, plain.f_pvalue < 0.05])
-    return tuple(np.mean(found, axis=0))
+    return "{:.1%} / {:.1%}".format(*np.mean(found, axis=0))
 
 
 def _frame(fit: md.MDVLMResults) -> pd.DataFrame:
@@ -113,18 +119,27 @@ def section(samples: int) -> str:
             ]
             for name, own in SCENARIOS.items()
         ]
-        for name in ("BMI", "lognormal x"):
-            cells = ("{:.0%} / {:.0%}".format(*power(name, family, few)) for family in FAMILIES)
-            rows.append([f"power for a line, {name}: ours / ordinary", *cells])
+        paired = [
+            [
+                label,
+                *(
+                    both_rates(name, f, slope, samples // 2) if f in SCENARIOS[name] else ""
+                    for f in FAMILIES
+                ),
+            ]
+            for label, name, slope in _PAIRED
+        ]
         boundary = (pd.DataFrame([boundary_pvalues(rng) for _ in range(few)]) <= 0.05).mean()
     return "\n\n".join(
         [
             "## Tests of association",
             f"How often `f_pvalue` of `{_U}` is under 0.05 with no association, in {samples:,} "
             f"samples of {_ROWS} rows; it is also the test of the axis and the term. Counts "
-            "are overdispersed, and rare events number about 20. Power is set beside an ordinary "
-            f"fit's test of `x` and its square (HC3 for counts), in {few:,} samples.",
+            "are overdispersed, and rare events number about 20.",
             markdown(("Scenario", *FAMILIES), rows),
+            "That test, and then an ordinary fit's test of `x` and its square (HC3 for counts), "
+            f"in {samples // 2:,} samples:",
+            markdown(("Truth", *FAMILIES), paired),
             f"Tests whose null lies on a boundary, in {few:,} samples of 100 rows:",
             markdown(
                 ("True null and test", "Rejected"), ((k, f"{v:.1%}") for k, v in boundary.items())
