@@ -129,6 +129,16 @@ class Family(ABC):
         """1 or -1 where a row's loss falls for ever as ``eta`` rises or falls, and otherwise 0."""
         return None
 
+    @property
+    def softened(self) -> tuple[Self, ...]:
+        """If a mean can reach the end of its range: copies with a finite loss past that bound,
+        which is drawn in a little. Each is harder and closer than the last."""
+        return ()
+
+    def past_bounds(self, eta: Array, rows: slice = slice(None)) -> Array:
+        """How far each row is past its softened bounds."""
+        return np.zeros_like(eta)
+
     def take(self, rows: Array) -> Self:
         """The family on some of its rows."""
         values = {item.name: getattr(self, item.name) for item in fields(self)}

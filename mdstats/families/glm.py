@@ -16,6 +16,7 @@ from mdstats.families.links import POWERS, Link, fixed_dispersion, link_of
 _VARIANCE_POWERS = {"gaussian": 0.0, "poisson": 1.0, "gamma": 2.0, "inversegaussian": 3.0}
 _ONTO_CHANCES = ("logit", "probit", "cloglog", "loglog", "cauchit")
 _HOPELESS_LOSS = 1e200  # beyond it, products of the derivatives may overflow
+_GIVES, _FEW_ROWS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7), 1000
 _LOG_OF_NOTHING = -200.0  # a log mean that fits an outcome of 0 exactly, and does not underflow
 
 
@@ -24,6 +25,7 @@ class Glm(Family):
     """A binomial ``outcome`` is the share of successes among ``trials``."""
 
     trials: Array | None = None
+    give: float = 0.0  # how far inside its bounds the loss starts to rise, in units of `_reach`
 
     @cached_property
     def _link(self) -> Link:
@@ -93,8 +95,17 @@ class Glm(Family):
 
     def _row_loss(self, eta: Array, rows: slice = slice(None), expected: bool = False) -> RowLoss:
         """Not finite at a row whose mean is out of range. The caller silences the warnings."""
-        y, link = self.outcome[rows], self._link
-        eta = self.with_offset(eta, rows)
+        if not self.give:
+            return self._loss_within(eta, rows, expected)
+        past = self.past_bounds(eta, rows)
+        loss, first, second = self._loss_within(eta - past, rows, expected)
+        # The stiffness grows faster than the give shrinks, so that rows end up inside.
+        stiffness = max(len(self.outcome) / _FEW_ROWS, 1.0) * self.give**-1.5 / self._reach**2
+        second = np.where(past, np.abs(second) + stiffness, second)
+        return RowLoss(loss + past * (first + 0.5 * past * second), first + past * second, second)
+
+    def _loss_within(self, eta: Array, rows: slice, expected: bool) -> RowLoss:
+        y, link, eta = self.outcome[rows], self._link, self.with_offset(eta, rows)
         if self._signs is not None:
             return binary_logit(self._signs[rows], eta)
         if self._is_log_poisson:
@@ -226,6 +237,37 @@ class Glm(Family):
         if link == "logc":
             return 0.0 - (y == 1)
         return 0.0 - (y == 0) if link == "log" and 1 <= self._power < 2 else None
+
+    @cached_property
+    def _bounds(self) -> tuple[float, float]:
+        """Of ``eta``, where some outcome is at an end of the mean's range that the link reaches."""
+        if self._power == 0:
+            return -np.inf, np.inf
+        ends = np.array([0.0, 1.0] if self.kind.name == "binomial" else [0.0])
+        reached = self._link.of_mean(ends[[(self.outcome == end).any() for end in ends]])
+        return (
+            reached[reached < self._middle].max(initial=-np.inf),
+            reached[reached > self._middle].min(initial=np.inf),
+        )
+
+    @cached_property
+    def _middle(self) -> float:
+        return float(self._link.of_mean(self.outcome.mean()))
+
+    @cached_property
+    def _reach(self) -> float:
+        return min(abs(bound - self._middle) for bound in self._bounds)
+
+    @property
+    def softened(self) -> tuple[Self, ...]:
+        unbounded = self.kind.link in _ONTO_CHANCES or self._is_log_poisson
+        if unbounded or self.give or self._reach == np.inf:
+            return ()
+        return tuple(replace(self, give=give) for give in _GIVES)
+
+    def past_bounds(self, eta: Array, rows: slice = slice(None)) -> Array:
+        (low, high), eta, inset = self._bounds, self.with_offset(eta, rows), self.give * self._reach
+        return np.asarray(eta - np.clip(eta, low + inset, high - inset))
 
     def simulate(self, eta: Array, dispersion: float, rng: np.random.Generator) -> Self:
         mean, power = self._link.mean(self.with_offset(eta)), self._power

@@ -22,6 +22,9 @@ def fit_columns(
     It stops once a step would gain less than ``precision`` of the deviance. A separated column gets
     a large finite coefficient.
     """
+    for stage in family.softened[:-1]:
+        start = fit_columns(stage, columns, start, precision, iterations) @ columns
+    family = (family, *family.softened)[-1]
     coefs = regress(columns, *family.working(start))
     if family.least_squares:
         return coefs

@@ -14,6 +14,7 @@ from numpy.random import Generator
 
 from mdstats.least_squares import regress
 from mdstats.optimize import hyperbolas, stand_in
+from mdstats.optimize.bounds import within_bounds
 from mdstats.optimize.creeping import STEPS, followed
 from mdstats.optimize.guesses import quadratic_guesses
 from mdstats.optimize.minima import (
@@ -48,6 +49,10 @@ _MUCH_SMALLER = 5  # times fewer rows, on which it pays to follow every contende
 
 
 def locate(problem: Problem) -> Search:
+    return within_bounds(problem, _located)
+
+
+def _located(problem: Problem) -> Search:
     structure, data = problem.basis.structure, problem.data
     if not structure.groups:
         start = regress(data.covariates, data.outcome, data.weights)

@@ -105,7 +105,7 @@ def minimise(
     local = objective(theta, batch.members, batch.softness)
     if objective.walled and np.any(sharp):
         batch.wary |= sharp
-        batch.softness += _SHARP_BARRIER * sharp * local.loss / n_rows
+        batch.softness += _SHARP_BARRIER * sharp * np.nan_to_num(local.loss, posinf=0.0) / n_rows
         local = objective(theta, batch.members, batch.softness)
     found = Ends(
         theta.copy(),

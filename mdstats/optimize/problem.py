@@ -49,8 +49,9 @@ class Problem:
 def prepare(specification: Specification, columns: Sequence[Array], family: Family) -> Problem:
     basis = build_basis(specification, columns, family.weights, family.counts)
     structure, whitened = basis.structure, basis.whitened(columns)
-    pilot = None if family.least_squares else _pilot(basis, whitened, family)
-    outcome, weights = family.working() if pilot is None else _working(family, pilot)
+    soft = (*family.softened, family)[0]
+    pilot = None if family.least_squares else _pilot(basis, whitened, soft)
+    outcome, weights = family.working() if pilot is None else _working(soft, pilot)
     mean_weight = 1.0 if weights is None else float(weights.mean())
     weights = None if weights is None else weights / mean_weight
     offset = 0.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
+from mdstats.optimize.bounds import rows_at_bounds
 from mdstats.optimize.locate import locate
 from mdstats.optimize.minima import Minimum, Search, polished
 from mdstats.optimize.newton import CLEAR_OF_WALL
@@ -108,6 +109,7 @@ def describe(problem: Problem, found: Search) -> Solution:
     edges = _edges(problem, best, local, params, reading.settled.get(0))
     if (separated := _moved(running, 1e3 * units)).any():
         edges = replace(edges, separated=tuple(np.flatnonzero(separated).tolist()))
+    edges = replace(edges, n_at_bounds=rows_at_bounds(problem, coefs))
     marks = np.array(mark_parameters(basis, edges, params, loose), dtype=object)
     if local.n_on_wall:
         marks[(marks == ESTIMATED) & ~_moved(sensitivity, units)] = BOUNDARY

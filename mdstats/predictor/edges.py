@@ -28,6 +28,7 @@ class Edges:
     bend_limited: bool = False  # a lopsided curve's vertex is at the end of its range
     symmetric: bool = False  # a lopsided curve's line is held at 0, as its vertex is out of range
     separated: tuple[int, ...] = ()  # parameters that diverge to fit some rows' outcomes exactly
+    n_at_bounds: int = 0  # rows whose mean is at the end of its range
 
     @property
     def status(self) -> str:
@@ -35,7 +36,7 @@ class Edges:
             return "limit"
         if self.separated:
             return "limit"
-        held = self.bend_limited or self.symmetric
+        held = self.bend_limited or self.symmetric or self.n_at_bounds
         return (
             "boundary" if self.collapsed or self.vanished or self.n_on_wall or held else "interior"
         )

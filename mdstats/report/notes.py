@@ -134,6 +134,11 @@ def _constraint_notes(fit: Fit) -> Iterable[str]:
             f"Boundary: the root is 0 at {edges.n_on_wall:,} of the rows, "
             f"and the parameters' standard errors take that as given; try {advice}."
         )
+    if edges.n_at_bounds:
+        yield (
+            f"Boundary: the mean is at the end of its range at {edges.n_at_bounds:,} of the rows, "
+            "and standard errors take that as given; try the family's default link."
+        )
     if edges.bend_limited:
         yield (
             "Boundary: the bend is held where 5% of the rows lie beyond it, as further out it "

@@ -36,7 +36,8 @@ _PAIRS = {
     Evidence: "converged=converged proved_global=proved starts=n_starts agreeing=n_agreeing",
     Edges: """straight_axes=straightened aligned_axes=aligned cancelling_axes=cancelling
         merged_axes=collapsed zero_axes=vanished parabola=parabolic rows_at_zero=n_on_wall
-        vertex_at_bound=bend_limited held_symmetric=symmetric separated_parameters=separated""",
+        vertex_at_bound=bend_limited held_symmetric=symmetric separated_parameters=separated
+        rows_at_mean_bounds=n_at_bounds""",
     Predictor: """columns=basis quadratic_form=form coefficients=coefs level=offset unit=scale
         directions=free unidentified_directions=unidentified radicand_tolerance=rounding
         smoothing=lift""",
@@ -58,7 +59,7 @@ _PAIRS = {
 FIELDS: dict[Any, dict[str, str]] = {
     kind: dict(pair.split("=") for pair in pairs.split()) for kind, pairs in _PAIRS.items()
 }
-OPTIONAL = {"lookalike": None}  # what stands for a key that a file lacks
+OPTIONAL = {"rows_at_mean_bounds": 0, "lookalike": None}  # what stands for a key that a file lacks
 PARTS: dict[str, Any] = {
     "family": FamilyKind,
     "totals": Totals,
