@@ -1,5 +1,6 @@
 """The optimiser's door: arrays and a family in, a frozen solution out. See ``search``."""
 
+from mdstats.optimize.correlated import solve_along
 from mdstats.optimize.given_point import solution_at
 from mdstats.optimize.linear import fit_columns
 from mdstats.optimize.minima import Search
@@ -29,6 +30,7 @@ __all__ = [
     "refit_batch",
     "solution_at",
     "solve",
+    "solve_along",
     "widened",
     "with_directions",
 ]
