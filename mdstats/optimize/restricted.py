@@ -25,7 +25,7 @@ _STEPS, _SPELLS = 15, 4
 _MOST_STRAIN = 30.0  # cut-offs, at the start of a spell
 _ARRIVED, _BLOCKED = 0.05, 0.95  # of the way that was left at the start of a spell
 _SAMPLE = 1000  # rows, for a rough mean
-_WELL_WITHIN = 0.9  # of a cut-off
+_UNRISEN, _WELL_WITHIN = 0.25, 0.9  # of a cut-off
 _NO_RISE = 1e-100
 _LOST = 1e100  # the loss of a fit that never had a valid point
 
@@ -225,4 +225,7 @@ class Paths:
         unsure = second > np.maximum(np.abs(arrived - room), precision * self._least)
         far = (way_left > _ARRIVED) & ~(done & (arrived > room))
         on_its_way = (easing > 1) & (rise < room) & (way_left < _BLOCKED) & (far | unsure)
-        return ends.theta, np.where(on_its_way & ~done, rise, arrived), on_its_way, done
+        # To be stuck with no wall, as where a likelihood underflows, tells nothing of a value.
+        stuck = (easing > 1) & (way_left >= _BLOCKED) & (rise < _UNRISEN * room)
+        stuck &= not objective.walled
+        return ends.theta, np.where((on_its_way | stuck) & ~done, rise, arrived), on_its_way, done
