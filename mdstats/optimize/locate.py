@@ -125,7 +125,7 @@ def _contenders(
 
 def _anchor(structure: Structure, sample: WhitenedData, rng: Generator) -> np.ndarray:
     if has_relaxation(structure):
-        return relax(structure, sample, rng, roughly=True)[0].coefs[None]
+        return relax(structure, sample, rng, briefly=True)[0].coefs[None]
     guess = quadratic_guesses(structure, sample, 1, rng)
     return np.insert(guess, [structure.form.n_inside] * structure.raised, 1.0, axis=1)
 

@@ -68,7 +68,11 @@ def model_systems(structure: Structure) -> list[Coordinates]:
 
 
 def search_model(
-    structure: Structure, data: WhitenedData, relaxed: list[Minimum], rng: Generator
+    structure: Structure,
+    data: WhitenedData,
+    relaxed: list[Minimum],
+    rng: Generator,
+    briefly: bool = False,
 ) -> list[Minimum]:
     bounded = bool(relaxed) and structure.convex and relaxed[0].converged
     enough = relaxed[0].loss + tolerance(relaxed[0].loss, data) if bounded else -np.inf
@@ -97,6 +101,8 @@ def search_model(
         found = descend(structure, data, own[0], theta, iterations=20)
         if found[0].converged and found[0].loss <= enough:
             return found
+    if briefly:
+        return run(count, 0, np.inf)
     # Starts for a lone real axis disagree mostly by landing in gaps, which have their own search.
     if structure.can_cross and structure.widths[0] == 1:
         return in_rounds(run, data, count, enough, _SHORT_ROUNDS)

@@ -16,9 +16,9 @@ _IMITATED = 0.8  # the share of an axis's column that the covariates explain
 
 
 def relax(
-    structure: Structure, data: WhitenedData, rng: Generator, roughly: bool = False
+    structure: Structure, data: WhitenedData, rng: Generator, briefly: bool = False
 ) -> list[Minimum]:
-    """Best first. If ``roughly``, from the first batch of starts alone."""
+    """Best first. If ``briefly``, from the first batch of starts alone."""
     system = coordinates.relaxed_coordinates(structure)
 
     def run(count: int, first: int, best: float, varied: bool = True) -> list[Minimum]:
@@ -30,7 +30,7 @@ def relax(
     found = (
         run(len(HEIGHTS) if structure.raised else 1, 0, np.inf, False) if structure.convex else []
     )
-    if roughly:
+    if briefly:
         return ranked(found or run(round_size(structure, data), 0, np.inf), data)
     if not found or not _plainly_convex(structure, data, ranked(found, data)[0]):
         found += in_rounds(run, data, round_size(structure, data))

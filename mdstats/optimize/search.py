@@ -28,13 +28,13 @@ _VEE_AIC = 8.0  # a V this much worse than the best may still lead to a better U
 
 
 def search(structure: Structure, data: WhitenedData, visited: Valleys) -> Search:
-    """A scan leaves out the valleys that were ``visited``, and so may find nothing."""
+    """If some valleys were ``visited``, there are fewer starts, and a scan may find nothing."""
     if hyperbolas.applies(structure):
         return summed_up(hyperbolas.search_hyperbolas(structure, data, visited), data)
     if arches.applies(structure):
         return summed_up(arches.search_arches(structure, data, visited), data)
     rng = np.random.default_rng(0)
-    found, proved, settled = _smooth_minima(structure, data, rng)
+    found, proved, settled = _smooth_minima(structure, data, rng, visited.least < np.inf)
     if not settled:
         found += crossed(structure, data, ranked(found, data)[0], rng, _VEE_AIC)
     return summed_up(found, data, proved)
@@ -51,20 +51,20 @@ def has_relaxation(structure: Structure) -> bool:
 
 
 def _smooth_minima(
-    structure: Structure, data: WhitenedData, rng: Generator
+    structure: Structure, data: WhitenedData, rng: Generator, briefly: bool
 ) -> tuple[list[Minimum], bool, bool]:
     """The ends of the starts, whether the best is proved, and whether it needs no more search."""
     if not has_relaxation(structure):
-        found = search_model(structure, data, [], rng)
+        found = search_model(structure, data, [], rng, briefly)
         if ranked(found, data)[0].loss == np.inf:
             found = without_imaginary(structure, data, rng)
         return found, False, structure.tied
-    relaxed = relax(structure, data, rng)
+    relaxed = relax(structure, data, rng, briefly)
     bound = relaxed[0]
     proved = certified(structure, data, bound)
     found = [end for end in relaxed if end.in_model]
     if bound.in_model and bound.converged:
         return found, proved, proved or len(relaxed) == 1
-    found += search_model(structure, data, distinct(relaxed, data), rng)
+    found += search_model(structure, data, distinct(relaxed, data), rng, briefly)
     reached = structure.convex and not improves(bound, ranked(found, data)[0], data)
     return found, proved and reached, reached and not structure.raised
