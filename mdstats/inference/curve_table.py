@@ -1,8 +1,9 @@
 """The curve as a table: means, or differences or ratios against a reference value."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -205,25 +206,40 @@ def curve_table(
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """Rows where the fit says nothing are NaN. With ``by``, a turn as ``ref`` is a dict."""
-    model, held = fit.model, read_at(fit.model, at)
+    errors = covariance.describe(fit.for_effects.errors)
+    return by_group(fit.model, partial(_one_curve, fit), errors, var, values, ref, at, by, alpha)
+
+
+def by_group(
+    model: BoundModel,
+    one_curve: Callable[..., tuple[pd.DataFrame, Any]],
+    errors: str,
+    var: str,
+    values: Any,
+    ref: Any,
+    at: Mapping[str, Any] | None,
+    by: str | None,
+    alpha: float,
+) -> pd.DataFrame:
+    """Check the arguments, and join the groups' tables."""
+    held = read_at(model, at)
     if twice := held.keys() & {var, by}:
         raise ValueError(f"{twice.pop()!r} varies in this table, so leave it out of at=")
     is_number = var in model.encoder.variables and model.encoder.variables[var].levels is None
     if np.ndim(ref) or (is_number and isinstance(ref, str) and ref != "turn"):
         raise ValueError(f'ref is {ref!r}; give one value of {var!r}, or "turn"')
     if by is None:
-        table, ref = _one_curve(fit, var, read_values(model, var, values), ref, held, alpha)
+        table, ref = one_curve(var, read_values(model, var, values), ref, held, alpha)
     else:
         if by == var or by not in model.encoder.variables:
             check_curves_differ(model, var, by)
         tables, refs = [], {}
         for value, rows in subgroups(model, by):
             own = read_values(model, var, values, rows)
-            table, refs[value] = _one_curve(fit, var, own, ref, held | {by: value}, alpha)
+            table, refs[value] = one_curve(var, own, ref, held | {by: value}, alpha)
             table.insert(0, by, value, allow_duplicates=True)
             tables.append(table)
         table, ref = pd.concat(tables, ignore_index=True), refs if is_turn(model, var, ref) else ref
-    errors = covariance.describe(fit.for_effects.errors)
     table.attrs.update(measure=measure(model, ref is not None), ref=ref, errors=errors)
     return table
 

@@ -121,22 +121,35 @@ def turning_points_by(
         value: turning_point(fit, var, held | {by: value}, alpha, method, own)
         for value, own in rows.items()
     }
-    counts = np.ones(len(curve.observed)) if model.counts is None else model.counts
+    curves = curves_differ_test(curve, list(rows.values())).pvalue
+    return compare_turns(var, by, points, group_sizes(model, rows), curves, alpha, method)
+
+
+def group_sizes(model: BoundModel, rows: Mapping[Any, Array]) -> Array:
+    counts = np.ones(len(model.design.endog)) if model.counts is None else model.counts
+    return np.array([counts[own].sum() for own in rows.values()])
+
+
+def compare_turns(
+    var: str,
+    by: str,
+    points: dict[Any, TurningPoint],
+    nobs: Array,
+    curves_pvalue: float,
+    alpha: float,
+    method: str | None,
+) -> GroupTurns:
     table = pd.DataFrame(
-        [
-            (p.estimate, *p.conf_int, p.kind, p.verdict, counts[rows[v]].sum())
-            for v, p in points.items()
-        ],
+        [(p.estimate, *p.conf_int, p.kind, p.verdict) for p in points.values()],
         pd.Index(list(points), name=by),
-        ["estimate", "lower", "upper", "kind", "verdict", "nobs"],
-    )
+        ["estimate", "lower", "upper", "kind", "verdict"],
+    ).assign(nobs=nobs)
     differences = pd.DataFrame(
         [(b, a, *turn_difference(points[b], points[a])) for a, b in combinations(points, 2)],
         columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
     )
     common = common_turn_pvalue([point.profile for point in points.values() if point.profile])
-    curves = curves_differ_test(curve, list(rows.values())).pvalue
-    return GroupTurns(var, by, table, common, curves, differences, points, alpha, method)
+    return GroupTurns(var, by, table, common, curves_pvalue, differences, points, alpha, method)
 
 
 def _distance(profiles: list[NadirProfile], shifts: list[Any]) -> Array:

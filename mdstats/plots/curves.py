@@ -49,12 +49,14 @@ def picture(
     tables = {by and g.at[by]: table_along(subject, along, g, ref, alpha, places) for g in groups}
     measure = next(iter(tables.values())).attrs["measure"]
     outcome = adjusted.outcome_label(model, measure, adjusted.is_adjusted(model, var, groups), held)
-    labels = [group.label or subject.name for group in groups]
-    if subject.fit.model is not model:
-        along = replace(adjusted.sweep(subject.fit.model, var), grid=along.grid)
+    first, is_pooled = subject.fits[0], len(subject.fits) > 1
+    labels = [group.label or "pooled " * is_pooled + "fit" for group in groups]
+    if is_pooled:
+        along = replace(adjusted.sweep(first.model, var), grid=along.grid)
         groups = [replace(g, rows=g.rows[g.rows < len(along.places)]) for g in groups]
-    found = Picture(along, tables, labels, outcome, alpha, turns, residuals, subject.data_note)
-    return with_data(found, subject.fit, groups, bins, points, alpha)
+    note = ", first imputation" * is_pooled
+    found = Picture(along, tables, labels, outcome, alpha, turns, residuals, note)
+    return with_data(found, first, groups, bins, points, alpha)
 
 
 def _inside_turns(

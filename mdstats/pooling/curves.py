@@ -1,6 +1,7 @@
 """The pooled curve: the mean of the fits' curves, on the scale where each is nearly normal."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from mdstats.fit.covariance import critical_value
 from mdstats.inference import curve_table as tables
 from mdstats.inference import effects
 from mdstats.inference.curve import Curve
-from mdstats.inference.reference import read_at, subgroups
 from mdstats.pooling.imputations import Imputations
 from mdstats.pooling.rules import rubin, uneven_limits
 
@@ -69,22 +69,8 @@ def _one_curve(
 def curve_table(
     imputed: Imputations, var: str, values: Any, ref: Any, at: Any, by: str | None, alpha: float
 ) -> pd.DataFrame:
-    model, held = imputed.model, read_at(imputed.model, at)
-    turned = var in model.encoder.variables and tables.is_turn(model, var, ref)
-    # A single fit's table checks the arguments. It need not have a turn.
-    some = tables.read_values(model, var, values)[:1]
-    checked = imputed.fits[0], var, some, some[0] if turned else ref, at, by, alpha
-    attrs = tables.curve_table(*checked).attrs
-    parts, refs = [], {}
-    for value, rows in [(None, slice(None))] if by is None else subgroups(model, by):
-        own, group = tables.read_values(model, var, values, rows), {by: value} if by else {}
-        table, refs[value] = _one_curve(imputed, var, own, ref, held | group, alpha)
-        if by is not None:
-            table.insert(0, by, value, allow_duplicates=True)
-        parts.append(table)
-    table = pd.concat(parts, ignore_index=True)
-    table.attrs.update(attrs, ref=refs if by and turned else refs[value], errors=imputed.errors)
-    return table
+    one = partial(_one_curve, imputed)
+    return tables.by_group(imputed.model, one, imputed.errors, var, values, ref, at, by, alpha)
 
 
 def contrast(

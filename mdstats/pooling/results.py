@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,13 @@ from mdstats.inference.nonlinearity import NonlinearityTest
 from mdstats.inference.profile import curve_positions
 from mdstats.inference.reference import check_curves_differ, read_at
 from mdstats.plots.curves import picture
-from mdstats.pooling import curves, display, rules, turns
+from mdstats.pooling import curves, rules, turns
 from mdstats.pooling.imputations import Imputations
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
-from mdstats.report import formats
+from mdstats.report import formats, gathering
 from mdstats.report.coefficient_tables import interval_headers, ratio_frame, ratio_table
 from mdstats.report.findings import AssociationTest, Report
+from mdstats.report.subject import Subject
 from mdstats.results import MDVLMResults
 
 _TESTED = (1e-60, 1 - 1e-9)  # p-values that have a finite critical value above 0
@@ -98,6 +99,13 @@ class PooledResults:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pool, (self.fits,)
+
+    @property
+    def _subject(self) -> Subject:
+        imputed = self._imputed
+        functions: Any = curves.PooledCurve, curves.curve_table, turns.turning_point
+        functions += turns.turning_points_by, turns.association_test, turns.nonlinearity_test
+        return Subject(imputed.model, imputed.fits, *(partial(each, imputed) for each in functions))
 
     @cached_property
     def pvalues(self) -> pd.Series:
@@ -225,7 +233,7 @@ class PooledResults:
 
     def association_test(self, var: str) -> AssociationTest:
         """The test of every term that reads ``var``, pooled by D2, with its ``pvalue``."""
-        return AssociationTest(*turns.joint(fit.association_test(var) for fit in self.fits))
+        return AssociationTest(*turns.association_test(self._imputed, var))
 
     def report(
         self,
@@ -241,7 +249,7 @@ class PooledResults:
         """A results paragraph's figures. It has no rivals, as AIC is not pooled."""
         if rivals:
             raise ValueError("AIC is not pooled; for rivals, use the report of one fit: .fits[0]")
-        return display.report(self._imputed, var, ref, values, by, at, alpha)
+        return gathering.report(self._subject, var, ref, values, by, at, alpha, False)
 
     def plot(
         self,
@@ -258,7 +266,7 @@ class PooledResults:
         ax: Axes | None = None,
     ) -> Figure:
         """Draw the pooled curve and its turn, over the first imputation's data."""
-        pooled = display.subject(self._imputed)
+        pooled = self._subject
         return picture(pooled, var, ref, by, at, points, residuals, bins, xlim, alpha).draw(ax)
 
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import combinations
 from statistics import median_low, mode
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from mdstats._typing import Array, At
 from mdstats.blocks import one_thread
 from mdstats.fit.covariance import critical_value, two_sided
-from mdstats.inference import group_turns, nonlinearity, shape, turning
+from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
 from mdstats.inference.binned import BinnedCurve
 from mdstats.inference.curve import Curve
 from mdstats.inference.exposure import Exposure, group_rows, mean_direction
@@ -33,6 +31,10 @@ def joint(tests: Iterable[Any]) -> Joint:
     return pooled_test(pvalues, float(dfs.max()))
 
 
+def association_test(imputed: Imputations, var: str) -> Joint:
+    return joint(terms.association_test(fit, var) for fit in imputed.fits)
+
+
 def nonlinearity_test(imputed: Imputations, var: str) -> nonlinearity.NonlinearityTest:
     first, *_ = tests = [nonlinearity.nonlinearity_test(fit, var) for fit in imputed.fits]
     test = joint(tests)
@@ -48,7 +50,7 @@ def turning_point(
     var: str,
     at: At,
     alpha: float,
-    method: str | None,
+    method: str | None = None,
     rows: Array | None = None,
 ) -> turning.TurningPoint:
     at = read_at(imputed.model, at)
@@ -142,21 +144,7 @@ def turning_points_by(
         value: turning_point(imputed, var, held | {by: value}, alpha, method, own)
         for value, own in rows.items()
     }
-    counts = np.ones(len(model.design.endog)) if model.counts is None else model.counts
-    table = pd.DataFrame(
-        [(p.estimate, *p.conf_int, p.kind, p.verdict) for p in points.values()],
-        pd.Index(list(points), name=by),
-        ["estimate", "lower", "upper", "kind", "verdict"],
-    ).assign(nobs=[counts[own].sum() / len(imputed.fits) for own in rows.values()])
-    differences = pd.DataFrame(
-        [
-            (b, a, *group_turns.turn_difference(points[b], points[a]))
-            for a, b in combinations(rows, 2)
-        ],
-        columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
-    )
-    common = group_turns.common_turn_pvalue([p.profile for p in points.values() if p.profile])
     each = zip(imputed.fits, *map(imputed.split, rows.values()), strict=True)
     curves = joint(nonlinearity.curves_differ_test(Curve(fit, var, at), own) for fit, *own in each)
-    pvalues = common, curves.pvalue
-    return group_turns.GroupTurns(var, by, table, *pvalues, differences, points, alpha, method)
+    nobs = group_turns.group_sizes(model, rows) / len(imputed.fits)
+    return group_turns.compare_turns(var, by, points, nobs, curves.pvalue, alpha, method)

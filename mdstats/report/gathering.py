@@ -12,16 +12,12 @@ from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.errors import DataError
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.fitted import Fit
-from mdstats.inference.curve_table import curve_table
-from mdstats.inference.group_turns import turning_points_by
-from mdstats.inference.nonlinearity import nonlinearity_test
 from mdstats.inference.reference import numeric_values
 from mdstats.inference.splines import Spread
-from mdstats.inference.terms import association_test
-from mdstats.inference.turning import TurningPoint, turning_point
+from mdstats.inference.turning import TurningPoint
 from mdstats.report.findings import Report, Turn
 from mdstats.report.formats import shown
+from mdstats.report.subject import Subject
 from mdstats.selection.alternatives import alternatives_table
 
 _SHARES = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -81,7 +77,7 @@ def reference_note(var: str, ref: Any, used: Any) -> str:
 
 @one_thread()
 def report(
-    fit: Fit,
+    subject: Subject,
     var: str,
     ref: Any,
     values: Any,
@@ -90,14 +86,14 @@ def report(
     alpha: float,
     rivals: bool,
 ) -> Report:
-    model, typical = fit.model, round_percentiles(fit.model, var)
-    groups = None if by is None else turning_points_by(fit, var, by, at, alpha)
-    points = groups.points if groups else {None: turning_point(fit, var, at, alpha)}
+    model, fits, typical = subject.model, subject.fits, round_percentiles(subject.model, var)
+    groups = None if by is None else subject.turning_points_by(var, by, at, alpha)
+    points = groups.points if groups else {None: subject.turning_point(var, at, alpha)}
     used = float(typical[2]) if ref is None else ref
     if values is None:
         own = points[None].estimate if isinstance(used, str) and by is None else used
         values = np.union1d(typical, [own] * (isinstance(own, Real) and math.isfinite(own)))
-    table = curve_table(fit, var, values, used, at, by, alpha)
+    table = subject.table(var, values, used, at, by, alpha)
     notes = [reference_note(var, ref, table.attrs["ref"]), *turn_notes(points, by)]
     if table.iloc[:, -4].isna().any():
         notes.append("The curve is undefined where f < 0, or where the data cannot determine it.")
@@ -106,13 +102,14 @@ def report(
     if others := [name for name in model.encoder.variables if name not in (var, by)]:
         notes.append(f"Adjusted for {', '.join(others)}.")
 
-    pvalues = {"association": association_test(fit, var).pvalue}
+    pvalues = {"association": subject.association_test(var).pvalue}
     ranking: pd.DataFrame | None = None
     try:
-        pvalues["non-linearity"] = nonlinearity_test(fit, var).pvalue
-        ranking = alternatives_table(fit, var) if rivals else None
+        pvalues["non-linearity"] = subject.nonlinearity_test(var).pvalue
+        ranking = alternatives_table(fits[0], var) if rivals else None
     except DataError as error:
-        left_out = "The rivals are" if len(pvalues) > 1 else "Non-linearity and the rivals are"
+        both = "Non-linearity and the rivals are" if rivals else "Non-linearity is"
+        left_out = "The rivals are" if len(pvalues) > 1 else both
         notes.append(f"{left_out} left out: {error}.")
     if groups:
         pvalues |= {"unequal curves": groups.curves_pvalue, "unequal turns": groups.pvalue}
@@ -122,15 +119,18 @@ def report(
     if ranking is not None:
         failed = ranking.status[ranking.delta_aic.isna()]
         notes += [f"Not fitted, {name}: {reason}." for name, reason in failed.items()]
-    if fit.solution.edges.separated or not fit.solution.evidence.converged:
-        notes.append("The fit has no finite optimum, or did not reach it: see summary().")
-    if fit.n_compared > 1:
+    if any(fit.solution.edges.separated or not fit.solution.evidence.converged for fit in fits):
+        which = "The" if len(fits) == 1 else "Some"
+        notes.append(f"{which} fit has no finite optimum, or did not reach it: see summary().")
+    if any(fit.n_compared > 1 for fit in fits):
         notes.append("The model was selected on the same data, so these figures are optimistic.")
+    sizes = [(fit.model.totals.nobs, fit.model.totals.n_events or 0) for fit in fits]
+    nobs, events = sizes[0] if len(fits) == 1 else np.mean(sizes, axis=0).round().tolist()
     return Report(
         variable=var,
         outcome="hazard" if model.specification.free_level else model.layout.outcome,
-        nobs=model.totals.nobs,
-        n_events=model.totals.n_events,
+        nobs=nobs,
+        n_events=None if model.totals.n_events is None else events,
         pvalues=pvalues,
         turns=[turn_of(point, group) for group, point in points.items()],
         table=table,

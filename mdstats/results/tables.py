@@ -11,6 +11,7 @@ from mdstats._typing import At
 from mdstats.inference.limit_curve import curve_params, limit_curve
 from mdstats.report import coefficient_tables, equation, gathering, summary
 from mdstats.report.findings import Report
+from mdstats.report.subject import single
 from mdstats.report.summary import Summary, Summary2
 from mdstats.results.estimates import Estimates
 
@@ -111,7 +112,7 @@ class TablesMethods(Estimates):
         rivals : bool
             Whether to fit and rank the other curves, which takes most of the time.
         """
-        return gathering.report(self._fit, var, ref, values, by, at, alpha, rivals)
+        return gathering.report(single(self._fit), var, ref, values, by, at, alpha, rivals)
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
