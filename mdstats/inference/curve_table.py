@@ -20,6 +20,7 @@ from mdstats.inference.prediction import mean_limits
 from mdstats.inference.reference import (
     AverageRow,
     check_curves_differ,
+    check_variable,
     observed_values,
     only_extremes,
     read_at,
@@ -223,6 +224,7 @@ def by_group(
 ) -> pd.DataFrame:
     """Check the arguments, and join the groups' tables."""
     held = read_at(model, at)
+    check_variable(model, var)
     if twice := held.keys() & {var, by}:
         raise ValueError(f"{twice.pop()!r} varies in this table, so leave it out of at=")
     is_number = var in model.encoder.variables and model.encoder.variables[var].levels is None

@@ -161,7 +161,9 @@ def marginal_effects(
     totals = np.reshape(list(found.values()), (len(found), 1 + len(wide.cov))).T
     estimates, errors = (pd.Series(each, list(found)) for each in _with_errors(wide, totals))
     _warn_undefined(list(estimates.index[estimates.isna()]))
-    return MarginalEffects(estimates, errors, wide.df_tests, rows.where, describe(wide.errors))
+    scale = "in hazard ratios to the average row, " * model.specification.free_level
+    where = f"{scale}{rows.where}"
+    return MarginalEffects(estimates, errors, wide.df_tests, where, describe(wide.errors))
 
 
 def _log_ratios(model: BoundModel, totals: Array) -> tuple[Array, str]:

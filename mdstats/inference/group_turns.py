@@ -97,12 +97,24 @@ def rows_by_group(model: BoundModel, by: str, held: Mapping[str, Any]) -> dict[A
     return rows
 
 
+class GroupShapes(dict[Any, ShapeTest]):
+    """Each group's test, by its level."""
+
+    def __init__(self, by: str, tests: Mapping[Any, ShapeTest]) -> None:
+        super().__init__(tests)
+        self.by = by
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{self.by} = {level}\n{test!r}" for level, test in self.items())
+
+
 def shape_tests_by(
     fit: Fit, var: str, by: str, alpha: float, at: Mapping[str, Any] | None
-) -> dict[Any, ShapeTest]:
+) -> GroupShapes:
     held = read_at(fit.model, at)
     groups = rows_by_group(fit.model, by, held).items()
-    return {value: shape_test(fit, var, alpha, held | {by: value}, rows) for value, rows in groups}
+    tests = {value: shape_test(fit, var, alpha, held | {by: value}, rows) for value, rows in groups}
+    return GroupShapes(by, tests)
 
 
 @one_thread()

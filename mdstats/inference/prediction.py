@@ -45,6 +45,9 @@ class Prediction(PredictionResults):
         table.attrs["errors"] = self.errors
         return table
 
+    def __repr__(self) -> str:
+        return _printed(self)
+
 
 class LinkPrediction:
     """Predictions whose intervals are made on the link's scale, so that they stay in range.
@@ -76,6 +79,13 @@ class LinkPrediction:
         table = pd.DataFrame(values, self.row_labels, names)
         table.attrs["errors"] = self.errors
         return table
+
+    def __repr__(self) -> str:
+        return _printed(self)
+
+
+def _printed(prediction: Prediction | LinkPrediction) -> str:
+    return f"{prediction.summary_frame()}\nStandard errors: {prediction.errors}"
 
 
 def mean_limits(model: BoundModel, eta: Array, margin: Array) -> tuple[Array, Array]:

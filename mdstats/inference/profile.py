@@ -13,11 +13,13 @@ from mdstats.fit.covariance import critical_value, inverse
 from mdstats.fit.fitted import Fit
 from mdstats.inference.inversion import Side, confidence_limits
 from mdstats.optimize import covariate_paths, paper_paths
+from mdstats.predictor import root
 from mdstats.predictor.edges import LIMIT, UNIDENTIFIED
 from mdstats.progress import with_progress
 
 _NEARLY_ZERO = 0.1  # of a slope's estimate
 _NEARLY_ONE = 0.99  # of a correlation
+_HIGH_ROOT = 0.02  # of the sharpness
 _FAIR_START = 4.0  # of chi-squared
 _DRAWN_POINTS, _DRAWN_ERRORS = 12, 12  # on each side of a drawn profile
 _BATCH, _MOST_VALUES = 16, 200_000  # parameters; and refits times rows
@@ -119,6 +121,11 @@ class Profiles:
         pairs = zip(specification.axes, specification.spans, strict=False)
         return [span.stop - 1 for axis, span in pairs if axis.n_columns == 1]
 
+    @property
+    def _nearly_parabolic(self) -> bool:
+        form, coefs = self.fit.predictor.form, self.fit.predictor.coefs
+        return form.raised and bool(root.sharpness(form, coefs[None]) < _HIGH_ROOT)
+
     def _side(self, position: int, direction: float) -> Side:
         fit, specification = self.fit, self.fit.model.specification
         estimate, unit = fit.solution.limiting_params[position], fit.solution.units[position]
@@ -139,6 +146,9 @@ class Profiles:
         step = fit.bse[position]
         if not step > 0:
             step = unit * min(np.sqrt(fit.scale / fit.model.totals.nobs) / fit.predictor.scale, 1.0)
+        if self._nearly_parabolic and abs(estimate) > unit:
+            # An error many times the estimate would send refits out to where rounding fails them.
+            step = min(step, abs(estimate))
         if np.isinf(estimate):
             step, first = unit / 10, np.copysign(self._start[position], estimate)
         scale = unit if np.isinf(estimate) else max(unit, abs(estimate) / 2)

@@ -1,7 +1,7 @@
 """The rows at which curves and effects are evaluated."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ _FEW_VALUES, _QUANTILES = 5, [0.1, 0.5, 0.9]
 
 def check_variable(model: BoundModel, name: str) -> None:
     variables = model.encoder.variables
+    if not isinstance(name, Hashable):
+        raise ValueError(f"give the name of one variable, not {name!r}; call once for each")
     if name not in variables:
         raise ValueError(
             f"{name!r} is not among the model's variables; {suggestion(str(name), variables)}"

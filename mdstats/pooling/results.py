@@ -16,7 +16,7 @@ from mdstats.errors import DataError
 from mdstats.fit.covariance import critical_value, describe
 from mdstats.inference.curve_table import warn_blank
 from mdstats.inference.effects import Contrast
-from mdstats.inference.group_turns import rows_by_group
+from mdstats.inference.group_turns import GroupShapes, rows_by_group
 from mdstats.inference.nonlinearity import NonlinearityTest
 from mdstats.inference.profile import curve_positions
 from mdstats.inference.reference import check_curves_differ, read_at
@@ -222,10 +222,11 @@ class PooledResults:
         imputed, held = self._imputed, read_at(self._imputed.model, at)
         if by is None:
             return turns.turning_point(imputed, var, at, alpha, None).shape
-        return {
+        tests = {
             value: turns.turning_point(imputed, var, held | {by: value}, alpha, None, rows).shape
             for value, rows in rows_by_group(imputed.model, by, held).items()
         }
+        return GroupShapes(by, tests)
 
     def nonlinearity_test(self, var: str) -> NonlinearityTest:
         """The "P for non-linearity", pooled by D2."""

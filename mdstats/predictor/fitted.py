@@ -81,6 +81,13 @@ class Predictor:
             : self.form.n_inside
         ].T @ gradient
 
+    def radicand(self, columns: Sequence[Array]) -> Array:
+        """What is under the root at each row, and below that its derivative in each direction."""
+        form, coefs = self.form, self.coefs[None]
+        f = quadratic.evaluate(form, coefs, self.basis.whitened(columns))
+        gradient = self.free[: form.n_curve].T @ root.radicand_gradient(form, coefs, *f)
+        return np.vstack([root.radicand(form, coefs, f.value), gradient])
+
     def differential(
         self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
     ) -> Iterator[tuple[slice, Array, Array]]:

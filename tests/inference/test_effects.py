@@ -136,3 +136,10 @@ def test_a_number_that_is_also_a_factor_keeps_to_its_levels():
     assert fit.turning_point("x2").kind == "maximum"
     with pytest.raises(md.DataError, match="'dose' is a factor"):
         fit.turning_point("dose")
+
+
+def test_predictions_print_as_their_table():
+    data = simulate(u_shape).assign(high=lambda d: d.y > d.y.median())
+    for model in md.ols("y ~ x1", data), md.glm("high ~ x1", data, family="binomial"):
+        prediction = model.fit().get_prediction(data.head(3))
+        assert str(prediction.summary_frame()) in str(prediction)

@@ -124,3 +124,13 @@ def test_the_profile_of_a_correlation_equals_fits_made_afresh():
     afresh = [md.mdvlm(formula, data, corr=value).fit() for value in grid]
     assert np.ptp(table.llf) > 0.01
     assert_allclose(table[["ssr", "llf"]], [(each.ssr, each.llf) for each in afresh], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 137])
+def test_a_root_that_is_all_but_a_parabola_has_endless_intervals(seed):
+    n, p = (each.ravel() for each in np.meshgrid(*[np.linspace(0, 320, 9)] * 2))
+    noise = np.random.default_rng(seed).normal(0, 8, 81)
+    y = 130 - 0.001 * (n - 220) ** 2 - 0.0012 * (p - 200) ** 2 + noise
+    fit = md.mdvlm("y ~ 1 + imag(1) + imag(n) + imag(p)", {"y": y, "n": n, "p": p}).fit()
+    assert fit.status == "interior"
+    assert np.isinf(fit.conf_int().drop(index="corr.imag2.imag3")).any(axis=1).all()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import arch, mixed, simulate, u_shape
@@ -97,3 +98,33 @@ def test_a_spline_within_its_knots():
 def test_bad_variable(name, message):
     with pytest.raises(ValueError, match=message):
         md.mdvlm("y ~ real(x1) + imag(x2) + g", simulate(mixed)).fit().turning_point(name)
+
+
+@pytest.mark.parametrize(
+    ("formula", "left"), [("y ~ 1 + real(x) + x", 2.5), ("y ~ 1 + real(x + g) + g", 1.0)]
+)
+def test_the_models_interval_covers_the_vertex_of_a_lopsided_or_grouped_v(formula, left):
+    ends, estimates = [], []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x, g = 10 * rng.beta(2, 3, 400), rng.integers(2, size=400)
+        y = np.maximum(left * (4 - x), x - 4) + rng.normal(0, 1.5, 400)
+        fit = md.mdvlm(formula, pd.DataFrame({"x": x, "g": g, "y": y})).fit()
+        point = fit.turning_point("x", method="model")
+        ends.append(point.conf_int)
+        estimates.append(point.estimate)
+    low, high = np.transpose(ends)
+    assert np.mean((low <= 4) & (high >= 4)) >= 0.9
+    assert np.median(high - low) < 2 * 3.92 * np.std(estimates)
+
+
+@pytest.mark.parametrize("method", ["curve", "report", "plot", "shape_test", "nonlinearity_test"])
+def test_several_variables_are_refused_where_one_is_needed(method):
+    fit = md.mdvlm("y ~ real(x1) + imag(x2)", simulate(mixed)).fit()
+    with pytest.raises(ValueError, match="one variable"):
+        getattr(fit, method)(["x1", "x2"])
+
+
+def test_shape_tests_by_group_print_under_their_levels():
+    tests = md.mdvlm("y ~ real(1) + real(x1) + g", simulate(u_shape)).fit().shape_test("x1", by="g")
+    assert all(f"g = {level}\n{test}" in str(tests) for level, test in tests.items())
