@@ -70,7 +70,7 @@ class Family(ABC):
     offset: Array | None
 
     least_squares: ClassVar[bool] = False  # the working problem is the loss itself
-    separable: ClassVar[bool] = True  # the loss is a sum over rows, so it can be taken in blocks
+    rowwise: ClassVar[bool] = True  # the loss is a sum over rows, so it can be taken in blocks
 
     @property
     def counts(self) -> Array | None:
@@ -95,7 +95,7 @@ class Family(ABC):
     def derivatives(
         self, eta: Array, rows: slice = slice(None), repeats: Array | None = None
     ) -> Derivatives:
-        """``eta`` is (members, rows), on a block of ``rows`` if the family is separable.
+        """``eta`` is (members, rows), on a block of ``rows`` if the family is rowwise.
 
         ``repeats``, shaped like ``eta``, says how often each member's resample holds each row.
         The loss is infinite, and the derivatives finite, for a member whose mean is out of range.

@@ -55,7 +55,7 @@ class Cox(Family):
     entry: Array | None = None
     strata: Array | None = None  # codes from 0
 
-    separable = False
+    rowwise = False
 
     @cached_property
     def n_events(self) -> float | None:

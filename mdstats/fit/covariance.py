@@ -300,7 +300,7 @@ def _sandwich(
     if not (errors.robust and len(jacobian)):
         return np.asarray(bread * family.dispersion(eta, df_resid))
     # Where each row's score is its own multiple of its column, only the multiples are needed.
-    by_row = family.separable and not errors.dependent
+    by_row = family.rowwise and not errors.dependent
     scores = family.derivatives(eta[None]).first if by_row else family.row_scores(eta, jacobian)
     if errors.kind in ("HC2", "HC3"):
         scores /= shrinkage(errors, family, eta, jacobian, bread)
@@ -326,8 +326,8 @@ def shrinkage(
     """What HC2 or HC3 divides each row's score by."""
     room = 1 - leverage(family, eta, jacobian, bread)
     room[room < _NO_ROOM] = 1.0
-    room = room if family.separable else np.maximum(room, _LEAST_COX_ROOM)
-    if errors.kind == "HC3" and not errors.named and family.separable:
+    room = room if family.rowwise else np.maximum(room, _LEAST_COX_ROOM)
+    if errors.kind == "HC3" and not errors.named and family.rowwise:
         # Cribari-Neto's HC4 for the few rows with far more leverage than the rest. Its factor
         # over HC3 is capped, or one row beside the wall would swamp every interval.
         mean = np.average(1 - room, weights=family.counts) or 1.0

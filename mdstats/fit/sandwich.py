@@ -85,7 +85,7 @@ def repaired(
     if len(own) < len(meat) or not np.linalg.eigvalsh(own)[0] < _SUSPECT * level:
         return meat
     columns = whiten @ columns
-    if not family.separable:
+    if not family.rowwise:
         columns -= np.average(columns, axis=1, weights=weights)[:, None]
     usual = cross(columns, variances)
     alone = np.zeros_like(own)
@@ -97,8 +97,8 @@ def repaired(
     values, vectors = np.linalg.eigh(alone)
     lone, rest = vectors[:, values > _ROUNDING], vectors[:, values <= _ROUNDING]
     values, vectors = np.linalg.eigh(rest.T @ own @ rest)
-    separable = fixed_dispersion(family.kind) and not groups
-    empty = values < level * (_NO_SPREAD if separable else -_ROUNDING)
+    separates = fixed_dispersion(family.kind) and not groups
+    empty = values < level * (_NO_SPREAD if separates else -_ROUNDING)
     empty &= negative_too | (values > -level * _ROUNDING)
     if not (lone.size or empty.any()):
         return meat

@@ -82,7 +82,7 @@ class Influence:
 def weighted_residuals(fit: Fit) -> Array:
     """Residuals scaled to a common variance: Pearson's, or a Cox model's deviance residuals."""
     family = fit.model.family
-    return family.residuals(fit.eta, "pearson" if family.separable else "deviance")
+    return family.residuals(fit.eta, "pearson" if family.rowwise else "deviance")
 
 
 def _leverage(fit: Fit, jacobian: Array) -> Array:
@@ -112,7 +112,7 @@ def influence(fit: Fit) -> Influence:
     leverage = _leverage(fit, jacobian) / counts
     room = np.where(leverage < 1 - _ALONE, 1 - leverage, np.nan)
     # Cox's scores already allow for the row's place in the risk sets, as in R's dfbeta.
-    scores = family.row_scores(eta, jacobian) / counts / (room if family.separable else 1.0)
+    scores = family.row_scores(eta, jacobian) / counts / (room if family.rowwise else 1.0)
     bread, sensitivity = inverse(family.information(eta, jacobian)), fit.solution.sensitivity
     steps, scale = bread @ scores, fit.scale or np.nan
     distance = np.einsum("ij,ij->j", steps, scores) / (size * scale)

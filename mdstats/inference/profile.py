@@ -177,7 +177,7 @@ def own_ratios(fit: Fit, positions: Array) -> Array:
 def _at_once(fit: Fit) -> int:
     """How many refits to make together, as a Cox model's each hold all its rows."""
     family = fit.model.family
-    return max(_MOST_VALUES // (1 if family.separable else len(family.outcome)), 2)
+    return max(_MOST_VALUES // (1 if family.rowwise else len(family.outcome)), 2)
 
 
 def _batches(fit: Fit, positions: Array) -> Iterator[Array]:

@@ -45,7 +45,7 @@ class _Metric:
         self.eta = np.zeros(len(family.outcome)) if eta is None else eta
 
     def gram(self, columns: Array) -> Array:
-        if self.family.separable or not len(columns):
+        if self.family.rowwise or not len(columns):
             return cross(columns, self.weights)
         return self.family.information(self.eta, columns)
 
@@ -57,7 +57,7 @@ class _Metric:
         return np.asarray(orthonormal(self.gram(columns), self.squares(columns)) @ columns)
 
     def rest(self, columns: Array, basis: Array) -> Array:
-        if self.family.separable:
+        if self.family.rowwise:
             return np.asarray(columns - cross(columns, self.weights, basis) @ basis)
         products = self.gram(np.concatenate([columns, basis]))[: len(columns), len(columns) :]
         # No constant is there to take the columns' levels, which would count as variance.
@@ -126,7 +126,7 @@ def score_test(
     variance = covariance.meat(replace(errors, correction=False), family, scores, df_null)
     if errors.groups:
         return _grouped(errors, total, variance, scores)
-    if family.separable and not (errors.dependent or family.least_squares):
+    if family.rowwise and not (errors.dependent or family.least_squares):
         # A higher mean has a higher variance, so the null's residuals are large where an effect is.
         fitted = _fitted_scores(metric, rest, total)
         variance = (variance + covariance.meat(errors, family, fitted, df_null)) / 2

@@ -51,8 +51,8 @@ def _null(fit: Fit) -> tuple[float, float]:
 
 def _pearson_chi2(fit: Fit) -> float:
     family = fit.model.family
-    if family.least_squares or not family.separable:
-        return fit.solution.deviance if family.separable else np.nan
+    if family.least_squares or not family.rowwise:
+        return fit.solution.deviance if family.rowwise else np.nan
     squares = np.square(family.residuals(fit.eta, "pearson"))
     included = family.weights is None or family.precisions is not None
     return float(squares.sum() if included else squares @ family.weights)

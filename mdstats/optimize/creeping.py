@@ -31,10 +31,10 @@ _OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
 def followed(data: WhitenedData, best: Minimum) -> Minimum:
     """To where it is clear how little is left to gain."""
     leapt = best.cancelling  # on a stand-in
-    if not (leapt or best.converged) and 0 < best.loss < np.inf:
+    if not (leapt or best.converged) and data.separating_loss < best.loss < np.inf:
         best = _in_other_systems(data, best)
     for _ in range(_MOST_SPELLS):
-        if best.converged or not 0 < best.loss < np.inf:
+        if best.converged or not data.separating_loss < best.loss < np.inf:
             break
         end = carried_on(data, best, sharp=False, iterations=STEPS if leapt else 2 * STEPS)
         if (gained := _gain(data, best, end)) < -_LEFT:
@@ -68,7 +68,8 @@ def _leaps(data: WhitenedData, last: Minimum, best: Minimum) -> Minimum:
     at_kink = best.lowest < CLEAR_OF_WALL and data.n_rows <= _MANY_ROWS
     steps = 3 * STEPS if at_kink else STEPS  # softness takes many to shrink
     for _ in range(_MOST_LEAPS * bool(way.any())):
-        if best.converged or share < _SHORTEST or _size(best) > _LARGEST:
+        ended = best.converged or best.loss < data.separating_loss
+        if ended or share < _SHORTEST or _size(best) > _LARGEST:
             break
         theta = best.theta + way * (share * _size(best) / np.abs(way).max())
         end = carried_on(

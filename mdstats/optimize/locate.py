@@ -61,7 +61,7 @@ def _located(problem: Problem) -> Search:
     rng = np.random.default_rng(0)
     found = _search_through(problem, data, rng)
     for _ in range(_MOST_LINEARISATIONS - 1):
-        if data.exact is None or found.best.loss == np.inf:
+        if data.exact is None or not data.separating_loss < found.best.loss < np.inf:
             break
         before, data = data, linearised_at(data, found.best.coefs)
         cheap = structure.widths == (1,) and data.n_rows <= _MOST_CROSSED_ROWS
@@ -106,6 +106,8 @@ def _search_through(
         if _MUCH_SMALLER * small.n_rows < data.n_rows:
             start = followed(small, start)
         ends += _finished(data, start, min((end.loss for end in ends), default=np.inf), rng)
+        if ends[-1].loss < data.separating_loss:
+            break
     ends = distinct(ends, data)
     return replace(found, minima=ends, proved=certified(structure, data, ends[0]))
 

@@ -122,6 +122,7 @@ def descend(
         rivals=True,
         best=best,
         enough=enough,
+        floor=data.separating_loss,
         precision=precision(data),
         iterations=iterations,
         sharp=sharp,

@@ -74,6 +74,7 @@ def minimise(
     rivals: bool = False,
     best: float = np.inf,
     enough: float = -np.inf,
+    floor: float = 0.0,
     precision: float = 1e-12,
     iterations: int = 200,
     sharp: bool | Array = False,
@@ -82,9 +83,9 @@ def minimise(
     """Minimise from each row of ``theta``, keeping the coordinates marked in ``held``.
 
     ``rivals`` share one loss: those that cannot catch up with the ``best`` so far are dropped, and
-    all stop once one reaches ``enough``. ``precision`` is the relative loss that may be left. A
-    ``sharp`` start is at a kink or the wall already, and begins with little softness. A
-    ``steady`` softness is kept as it is to the end.
+    all stop once one reaches ``enough``, or passes the ``floor`` on its way to 0. ``precision`` is
+    the relative loss that may be left. A ``sharp`` start is at a kink or the wall already, and
+    begins with little softness. A ``steady`` softness is kept as it is to the end.
     """
     count, n_rows = len(theta), objective.data.n_rows
     free = np.ones_like(theta) if held is None else np.broadcast_to(~held, theta.shape) * 1.0
@@ -123,7 +124,7 @@ def minimise(
         done = converged | (batch.radius < _STUCK) | (local.value == np.inf)
         if rivals and iteration >= _PATIENCE:
             done |= _hopeless(objective, local, batch, step, best, iteration)
-        if iteration == iterations:
+        if iteration == iterations or (floor and local.value.min() < floor):
             done[:] = True
         if done.any():
             _record(objective, found, batch, local, step, done, converged)

@@ -36,7 +36,7 @@ def runaway_directions(
         and np.linalg.eigvalsh(curvature)[0] > _SUSPECT * data.n_rows
     ):
         return nothing
-    if family.separable and family.one_sided() is None:
+    if family.rowwise and family.one_sided() is None:
         return nothing
     blocks = list(data.at_rows(predictor.coefs))
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
@@ -60,7 +60,7 @@ def runaway_directions(
     left = precision(data) * family.deviance(eta) / weight
     peaks = np.square(effects).max(axis=1)
     flat = values < peaks * max((_HUGE_ERROR if converged else _LARGE_ERROR) ** -2, 3 * left)
-    if family.separable:
+    if family.rowwise:
         # A curve that only dives at far rows is known from the others, which a runaway is not.
         weights = family.working(eta).weights
         assert weights is not None

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mdstats.optimize.minima import Minimum, descend, improves, ranked
-from mdstats.optimize.multistart import model_systems
+from mdstats.optimize.multistart import model_systems, most_steps
 from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor.sign_groups import SignGroups
@@ -23,6 +23,7 @@ def with_groups_flipped(
     """Where the axis is correlated with another, each group's sign has a minimum of its own."""
     linked = [each for each in groups if not each.symmetric(structure)]
 
+    steps = most_steps(structure)
     flips = [(each, 1 - 2 * one) for each in linked for one in np.eye(len(each.bases))]
     for _ in flips[:_MOST_FLIPPED]:
         best, own = ranked(found, data)[0], model_systems(structure)
@@ -30,7 +31,7 @@ def with_groups_flipped(
         chosen = [flips[place] for place in rng.permutation(len(flips))[:_MOST_FLIPPED]]
         sources = np.array([each.negated(structure, best.plain, signs) for each, signs in chosen])
         theta = fresh_starts(structure, data, system, sources, rng, varied=False)
-        found = found + descend(structure, data, system, theta, best=best.loss)
+        found = found + descend(structure, data, system, theta, best=best.loss, iterations=steps)
         if not improves(ranked(found, data)[0], best, data):
             break
     return found

@@ -17,6 +17,7 @@ from mdstats.predictor.quadratic import Form, Quadratic
 
 _CACHED_VALUES = 1_000_000
 _BARRIER_REACH = 0.1
+_SEPARATING_DEVIANCE = 1e-6
 _ORIGIN = 1e-12  # whitened columns this small are 0
 
 
@@ -81,6 +82,17 @@ class WhitenedData:
         return self.columns[self.form.first_covariate :]
 
     @cached_property
+    def separating_loss(self) -> float:
+        """One so low that the outcomes are all separated, and no other point can do better."""
+        if self.exact is None:
+            return 0.0
+        family = self.exact.family
+        if family.rowwise and ((sides := family.one_sided()) is None or not sides.any()):
+            return 0.0
+        weight = 1.0 if family.weights is None else family.weights.min()
+        return float(0.5 * _SEPARATING_DEVIANCE * weight / self.exact.unit)
+
+    @cached_property
     def to_orthonormal(self) -> Array:
         """Of the covariates, which whitening leaves so only for the fit's rows and weights."""
         return orthonormal(cross(self.covariates, self.weights))
@@ -106,7 +118,7 @@ class WhitenedData:
             repeats = None if repeats is None else repeats[members]
         parts = self.columns, outcome, self.weights, repeats, self.products, self.void
         spans = row_blocks(self.n_rows, n_members * self.form.n_inside)
-        if len(spans) == 1 or not (self.exact is None or self.exact.family.separable):
+        if len(spans) == 1 or not (self.exact is None or self.exact.family.rowwise):
             yield RowBlock(slice(None), *parts)
             return
         for span in spans:

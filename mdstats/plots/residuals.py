@@ -25,7 +25,7 @@ _STUDENTISED = "studentised residual"
 def diagnostics(fit: Fit, ax: Any) -> Figure:
     model = fit.model
     axes = panels(ax, 1 if ax is not None and np.size(ax) == 1 else 4)
-    third = _deviance if model.family.separable else _schoenfeld
+    third = _deviance if model.family.rowwise else _schoenfeld
     others = (_quantiles, _spread) if model.least_squares else (_binned_variable, third)
     found = influence(fit) if len(axes) > 1 and fit.df_resid > 0 and not fit.exact else None
     (_against_fitted if model.least_squares else _binned_fitted)(axes[0], fit)
@@ -74,8 +74,8 @@ def _binned_variable(ax: Axes, fit: Fit, found: Influence) -> None:
 def _draw_binned_residuals(ax: Axes, fit: Fit, x: Array, name: str) -> None:
     """Single residuals of an event or a small count fall in bands, and show nothing."""
     family = fit.model.family
-    label_axes(ax, name, f"mean {'Pearson' if family.separable else 'martingale'} residual")
-    residuals = family.residuals(fit.eta, "pearson" if family.separable else "martingale")
+    label_axes(ax, name, f"mean {'Pearson' if family.rowwise else 'martingale'} residual")
+    residuals = family.residuals(fit.eta, "pearson" if family.rowwise else "martingale")
     _draw_binned(ax, x, residuals, _shares(fit), family.counts)
 
 

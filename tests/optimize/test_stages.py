@@ -164,3 +164,12 @@ def test_a_resample_that_needs_its_own_search_is_fitted_under_the_exact_loss(wei
         formula, data.loc[data.index.repeat(counts)], family="binomial", **weights
     ).fit()
     assert params[0, -1] == pytest.approx(direct.params["z"], rel=1e-4)
+
+
+def test_a_search_stops_once_every_outcome_is_separated(monkeypatch):
+    data = awkward(3, 60).assign(dead=lambda rows: 1 * (rows.x + rows.z > 0.5))
+    model = md.glm("dead ~ real(1) + real(x) + x + z", data, family="binomial")
+    with pytest.warns(PerfectSeparationWarning):
+        found = model.fit()
+    assert not found.converged
+    assert 1e-12 < found.deviance < 1e-5  # and not chased to the end of the arithmetic
