@@ -1,6 +1,11 @@
-"""The errors raised for bad input. Each message names the term or column, and the remedy."""
+"""Errors for bad input, and warnings. Each message names the term or column, and the remedy."""
+
+import inspect
+import warnings
 
 from patsy import PatsyError
+
+_BETWEEN = ("mdstats", "contextlib", "functools")  # the package, and what wraps its functions
 
 
 class FormulaError(PatsyError, ValueError):
@@ -25,3 +30,11 @@ class NegativeOutcomeError(DataError):
 
 class TooFewRowsError(DataError):
     """A model with more parameters than rows."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """At the user's own line, however deep the call that found the cause."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _BETWEEN:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

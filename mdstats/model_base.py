@@ -1,6 +1,5 @@
 """What statsmodels expects of a model: its data, and the likelihood of any parameters."""
 
-import warnings
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -10,6 +9,7 @@ from statsmodels.base.model import GenericLikelihoodModel, Model
 from statsmodels.tools.sm_exceptions import ValueWarning
 
 from mdstats._typing import Array
+from mdstats.errors import warn
 from mdstats.families.kinds import statsmodels_family
 from mdstats.fit import likelihood
 from mdstats.fit.bound_model import BoundModel
@@ -86,7 +86,7 @@ class ModelBase(GenericLikelihoodModel):
     def _read(self, params: Any) -> Array:
         values, fitted = likelihood.read_params(self._bound, params), self._solution
         if fitted is not None and np.array_equal(values, fitted.limiting_params):
-            return fitted.params  # the limit itself cannot be evaluated
+            return fitted.finite_params
         return values
 
     def ssr(self, params: Any) -> float:
@@ -142,5 +142,5 @@ class ModelBase(GenericLikelihoodModel):
 def _explained(derivatives: Array) -> Array:
     if np.isnan(derivatives).any():
         message = "f is 0 or less at some row, where the root has no derivative, so this has NaN"
-        warnings.warn(message, ValueWarning, stacklevel=3)
+        warn(message, ValueWarning)
     return derivatives

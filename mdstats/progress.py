@@ -1,21 +1,22 @@
 """Run many tasks, in parallel if asked, with a progress bar if they take a while."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from threading import Timer
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _QUIET_SECONDS = 2.0
+_MANY_PARAMETERS = 100  # a notice costs more than a narrower model's calls can spare
 
 
 @contextmanager
-def progress_bar(label: str, total: int | None, show: bool) -> Iterator[Any]:
+def progress_bar(label: str, total: int | None, show: bool, **style: str) -> Iterator[Any]:
     from tqdm import tqdm
 
     options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False, "disable": not show}
-    with tqdm(total=total, desc=label, **options) as bar:
+    with tqdm(total=total, desc=label, **options, **style) as bar:
         # tqdm draws only when a task ends, and one task may be long.
         timer = Timer(_QUIET_SECONDS, bar.update, [0])
         timer.daemon = True
@@ -25,6 +26,13 @@ def progress_bar(label: str, total: int | None, show: bool) -> Iterator[Any]:
         finally:
             timer.cancel()
             timer.join()
+
+
+def notice_if_wide(n_params: int) -> AbstractContextManager[Any]:
+    """For work that has no steps to count, and grows as the cube of the parameters."""
+    if n_params <= _MANY_PARAMETERS:
+        return nullcontext()
+    return progress_bar(f"Working on {n_params:,} parameters ...", None, True, bar_format="{desc}")
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:

@@ -14,6 +14,9 @@ from statsmodels.tools.sm_exceptions import PerfectSeparationWarning, ValueWarni
 
 import mdstats as md
 from mdstats import progress
+from mdstats.inference import terms
+from validation.sweep.__main__ import run
+from validation.sweep.cases import draw
 
 
 def with_an_eventless_level():
@@ -138,3 +141,35 @@ def test_profiles_leave_out_the_levels_of_a_wide_factor():
     fit = md.ols("w ~ x + C(site)", with_an_eventless_level()).fit()
     axes = fit.plot_profile(ax=Figure().subplots(2)).axes
     assert [ax.get_xlabel() for ax in axes] == ["Intercept", "x"]
+
+
+def test_a_wide_model_says_that_it_is_working(monkeypatch, capsys):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.normal(size=600), "x": rng.normal(size=600)})
+    data["site"] = np.arange(600) % 120
+    fit, drawn = md.ols("y ~ x + C(site)", data).fit(), threading.Event()
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.15)
+    monkeypatch.setattr(tqdm.tqdm, "display", lambda bar, *_, **__: drawn.set() or print(bar))
+    monkeypatch.setattr(terms, "term_tests", lambda *_: drawn.wait(30))
+    assert fit.wald_test_terms()
+    assert "Working on 121 parameters" in capsys.readouterr().out
+
+
+def test_warnings_point_at_the_callers_line():
+    data = pd.DataFrame({"x": range(20), "y": [0] * 10 + [1] * 10})
+    with pytest.warns(PerfectSeparationWarning) as caught:
+        md.glm("y ~ x", data, family="binomial").fit()
+    assert caught[0].filename == __file__
+
+
+def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall():
+    case = draw(1131)
+    fit = case.model().fit()
+    assert fit.status == "boundary"
+    assert fit.finite_params.equals(fit.params)
+    assert fit.model.ssr(fit.params) == pytest.approx(fit.deviance)
+
+
+@pytest.mark.parametrize(("seed", "call"), [(1040, "bootstrap"), (1100, "compare_alternatives")])
+def test_saturated_resamples_and_straightened_groups_raise_no_numpy_warning(seed, call):
+    assert [outcome.fault for outcome in run(seed, f"^{call}$")] == ["", ""]

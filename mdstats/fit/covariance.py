@@ -1,6 +1,5 @@
 """Covariance types, for any family, along the rows of a Jacobian."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from statsmodels.tools.sm_exceptions import ValueWarning
 
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
+from mdstats.errors import warn
 from mdstats.families.base import Family
 from mdstats.families.cox import Cox
 from mdstats.families.links import robust_by_default
@@ -99,7 +99,7 @@ def warn_if_missing(estimates: Any, errors: Any) -> None:
             "a variance is not positive, so its errors and tests are NaN: two-way clusters, a "
             "nearly flat likelihood or a lack of noise can do that; use one way, or fewer terms"
         )
-        warnings.warn(message, ValueWarning, stacklevel=4)
+        warn(message, ValueWarning)
 
 
 def for_effects(errors: ErrorModel) -> ErrorModel:
@@ -270,9 +270,10 @@ def estimate(
     R and statsmodels leave it.
     """
     information, df_resid = family.information(eta, jacobian), df_resid or np.nan
-    values, vectors = np.linalg.eigh(information)
+    values = np.linalg.eigvalsh(information)
     if not (len(values) and values[0] <= _ILL_CONDITIONED * values[-1]):
         return _sandwich(errors, family, eta, jacobian, df_resid, reported, information)
+    values, vectors = np.linalg.eigh(information)
     # One huge variance would drown the others in rounding, so each direction is taken in its own
     # units. The residuals say nothing of one along which the likelihood is flat.
     effects = vectors.T @ jacobian

@@ -1,7 +1,6 @@
 """Fit a model: by the global search, or with one of statsmodels' local optimisers."""
 
 import warnings
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning, PerfectSeparatio
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
+from mdstats.errors import warn
 from mdstats.families.gaussian import Gaussian
 from mdstats.families.links import fixed_dispersion
 from mdstats.fit import likelihood
@@ -17,7 +17,6 @@ from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.fit.fitted import Fit, make_fit
 from mdstats.optimize import Solution, solution_at
-from mdstats.progress import progress_bar
 
 # Tighter than statsmodels' defaults, which stop well short on this likelihood.
 _OPTIMISERS: dict[str, dict[str, float]] = {
@@ -27,7 +26,6 @@ _OPTIMISERS: dict[str, dict[str, float]] = {
     "lbfgs": {"pgtol": 1e-8, "factr": 10.0},
 }
 _CLOSE_AIC = 0.01
-_SLOW_PARAMETERS = 100  # a bar costs more than a narrower fit can spare
 
 
 @one_thread()
@@ -45,9 +43,7 @@ def estimate(
         )
     start = None if start_params is None else likelihood.read_params(model, start_params)
     model.check_outcome()
-    wide = len(model.names) > _SLOW_PARAMETERS
-    with progress_bar("Fitting", None, True) if wide else nullcontext():
-        solution, found = model.optimum
+    solution, found = model.optimum
     if method is not None:
         solution = _local(model, solution, start, method, options or {})
     elif (
@@ -61,10 +57,10 @@ def estimate(
             "predicted perfectly, so there is no finite estimate; merge or drop rare levels, or "
             "leave out the term"
         )
-        warnings.warn(message, PerfectSeparationWarning, stacklevel=3)
+        warn(message, PerfectSeparationWarning)
     elif not solution.evidence.converged:
         message = "the search stalled, so this fit may not be the optimum; try a simpler formula"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn(message, ConvergenceWarning)
     return make_fit(model, solution, errors, found)
 
 
@@ -104,7 +100,7 @@ def _local(
             f"method={method!r} stopped {gap:.3g} AIC points short of the optimum; "
             "leave method out to reach it"
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(message, ConvergenceWarning)
     return solution_at(model.in_paper_terms, params, deviance, best, reached)
 
 

@@ -91,12 +91,11 @@ class Fit:
         """``cov`` under the errors of effects, if those are of another kind."""
         if self.kept is not None:
             return self.kept.robust_cov
-        errors = self.off_edges.errors
-        return (
-            None
-            if errors.kind == self.errors.kind
-            else make_fit(self.model, self.solution, errors).cov
-        )
+        robust = self.off_edges
+        if robust.errors.kind == self.errors.kind:
+            return None
+        same = robust.solution is self.solution
+        return (robust if same else make_fit(self.model, self.solution, robust.errors)).cov
 
     @property
     def df_resid(self) -> float:

@@ -1,6 +1,5 @@
 """The bootstrap: by rows, by clusters, by a survey's design, or by wild residuals."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.random import Generator
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from mdstats._typing import Array
+from mdstats.errors import warn
 from mdstats.fit.clusters import group_codes
 from mdstats.fit.covariance import check_alpha
 from mdstats.fit.fitted import Fit
@@ -179,7 +179,7 @@ def bootstrap(
             f"{n_failed:,} of {nrep:,} bootstrap replicates did not converge, and the rest may not "
             "stand for them; use conf_int(), or a simpler formula"
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn(message, ConvergenceWarning)
     params[endless] = np.copysign(np.inf, params[endless])
     lone = fragile and lost_levels.lone_parameters(model.problem, units)
     notes = _notes(fit, lacking[kept].sum(axis=0), lone, "row" if codes is None else "cluster")

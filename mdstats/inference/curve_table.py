@@ -1,6 +1,5 @@
 """The curve as a table: means, or differences or ratios against a reference value."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.errors import DataError, PredictionWarning
+from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit, standard_errors
@@ -253,4 +252,4 @@ def warn_blank(table: pd.DataFrame) -> None:
             "outside the model's domain (f < 0, or no positive mean) or the fitted data cannot "
             "determine it"
         )
-        warnings.warn(message, PredictionWarning, stacklevel=3)
+        warn(message, PredictionWarning)

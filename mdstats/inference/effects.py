@@ -1,6 +1,5 @@
 """Effects on the outcome's own scale: marginal effects, and contrasts between values."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
-from mdstats.errors import PredictionWarning
+from mdstats.errors import PredictionWarning, warn
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import critical_value, describe, two_sided, warn_if_missing
 from mdstats.fit.fitted import Fit, standard_errors
@@ -145,7 +144,7 @@ def _warn_undefined(names: list[str]) -> None:
             f"no effect is defined for {', '.join(names)}: the curve is a step or vertical at some "
             'rows, or they reach values that the data cannot determine; try at="mean" or contrast()'
         )
-        warnings.warn(message, PredictionWarning, stacklevel=5)
+        warn(message, PredictionWarning)
 
 
 @one_thread()

@@ -1,6 +1,5 @@
 """Means at new rows, with their intervals."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from mdstats.design import Encoded
 from mdstats.design.cleaning import read_numbers
 from mdstats.design.rows import Rows
 from mdstats.design.table import as_table
-from mdstats.errors import DataError, PredictionWarning
+from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit, standard_errors
@@ -168,7 +167,7 @@ def blank_unknown(means: Array, predictor: Predictor, columns: tuple[Array, ...]
     if found:
         means[undetermined] = np.nan
         message = f"{' and '.join(found)}, so their predictions are NaN"
-        warnings.warn(message, PredictionWarning, stacklevel=4)
+        warn(message, PredictionWarning)
 
 
 def _is_linear(which: str) -> bool:

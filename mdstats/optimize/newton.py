@@ -155,7 +155,7 @@ def _hopeless(
 
 def _rounding(loss: Array) -> Array:
     """The rounding error of a loss, from its sum and from means of about 1."""
-    return np.asarray(1e-14 * loss + 1e-15 * np.sqrt(loss))
+    return np.asarray(1e-14 * loss + 1e-15 * np.sqrt(np.abs(loss)))
 
 
 def _newton_step(local: Local, batch: _Batch, n_rows: int, masked: bool) -> _Step:

@@ -76,6 +76,11 @@ class Solution:
             params[marked & (np.abs(params) < 1e3 * MOVES * self.units)] = 0.0
         return np.where(self.diverging, np.copysign(np.inf, self.params), params)
 
+    @property
+    def finite_params(self) -> Array:
+        """A point at which the model can be evaluated, as a limit itself cannot."""
+        return self.params if self.edges.status == "limit" else self.limiting_params
+
 
 @one_thread()
 def solve(problem: Problem) -> tuple[Solution, Search]:

@@ -33,6 +33,7 @@ class SignGroups:
     def alignment(self, structure: Structure, coefs: Array) -> Array:
         """The signs that make each group's level and slopes most like the largest group's."""
         axis, size = self._axis(structure, coefs), max(map(len, self.bases))
+        axis /= np.abs(axis).max()  # a straightened axis's intercept is too large to square
         own = [np.pad(basis @ axis, (0, size - len(basis))) for basis in self.bases]
         largest = own[int(np.argmax([basis[0, 0] for basis in self.bases]))]
         return np.where(np.array(own) @ largest < 0, -1.0, 1.0)

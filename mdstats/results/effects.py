@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from mdstats._typing import At
-from mdstats.errors import DataError, PredictionWarning
+from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.inference import curve_table, effects, prediction, reference, survival
+from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 
@@ -36,6 +36,7 @@ class EffectsMethods(Estimates):
             *prediction.means_at(fit.model, fit.predictor, exog, which, offset, exposure)
         )
 
+    @slow_if_wide
     def get_prediction(
         self,
         exog: Any = None,
@@ -52,6 +53,7 @@ class EffectsMethods(Estimates):
         """
         return prediction.get_prediction(self._fit, exog, weights, which, offset, exposure)
 
+    @slow_if_wide
     def curve(
         self,
         var: str,
@@ -91,10 +93,11 @@ class EffectsMethods(Estimates):
             if ref is not None:
                 raise
             # The groups' means still differ, and may be what was wanted.
-            warnings.warn(str(error), PredictionWarning, stacklevel=2)
+            warn(str(error), PredictionWarning)
         curve_table.warn_blank(table)
         return table
 
+    @slow_if_wide
     def get_margeff(
         self,
         at: Any = "overall",
@@ -116,6 +119,7 @@ class EffectsMethods(Estimates):
         """
         return effects.marginal_effects(self._fit, at, atexog, variables)
 
+    @slow_if_wide
     def contrast(
         self,
         var: str,

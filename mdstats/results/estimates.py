@@ -10,6 +10,7 @@ from mdstats.fit import covariance
 from mdstats.inference import correlation, geometry, hypothesis, profile
 from mdstats.inference.coefficients import wald_intervals
 from mdstats.report import notes
+from mdstats.results.base import slow_if_wide
 from mdstats.results.residuals import Residuals
 from mdstats.results.statistics import Statistics
 
@@ -23,7 +24,7 @@ class Estimates(Statistics, Residuals):
     @property
     def finite_params(self) -> pd.Series:
         """``params``, or at a limit a finite point far along the path to it."""
-        return self._by_parameter(self._fit.solution.params)
+        return self._by_parameter(self._fit.solution.finite_params)
 
     @property
     def param_status(self) -> pd.Series:
@@ -41,6 +42,7 @@ class Estimates(Statistics, Residuals):
         return self._by_parameter(self._fit.tvalues)
 
     @property
+    @slow_if_wide
     def pvalues(self) -> pd.Series:
         """For a parameter of 0: from profiles and tests of the axes for the curve, else Wald's."""
         return self._by_parameter(self._coefficients.pvalues())
@@ -173,6 +175,7 @@ class Estimates(Statistics, Residuals):
             return frame
         return (frame.loc if np.asarray(column).dtype.kind in "UO" else frame.iloc)[column, column]
 
+    @slow_if_wide
     def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:
         """Confidence intervals, in columns 0 and 1.
 

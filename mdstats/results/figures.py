@@ -7,10 +7,12 @@ from mdstats._typing import At, Axes, Figure
 from mdstats.plots import contours, curves, profiles
 from mdstats.plots.residuals import diagnostics
 from mdstats.report.subject import single
+from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 
 class FiguresMethods(Estimates):
+    @slow_if_wide
     def plot(
         self,
         var: str,

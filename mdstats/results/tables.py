@@ -13,6 +13,7 @@ from mdstats.report import coefficient_tables, equation, gathering, summary
 from mdstats.report.findings import Report
 from mdstats.report.subject import single
 from mdstats.report.summary import Summary, Summary2
+from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 
@@ -24,6 +25,7 @@ class TablesMethods(Estimates):
         """
         return equation.equation(self._fit, limit_curve(self._fit), latex, digits)
 
+    @slow_if_wide
     def summary(
         self,
         yname: str | None = None,
@@ -48,6 +50,7 @@ class TablesMethods(Estimates):
         known = self._coefficients, self._statistics
         return Summary(summary.content(*known, yname, xname, title, alpha, slim))
 
+    @slow_if_wide
     def summary2(
         self,
         yname: str | None = None,
@@ -61,6 +64,7 @@ class TablesMethods(Estimates):
         content = summary.content(*known, yname, xname, title, alpha, False)
         return Summary2(content, float_format)
 
+    @slow_if_wide
     def summary_frame(self, alpha: float = 0.05, which: str = "params") -> pd.DataFrame:
         """One of the summary's tables.
 
@@ -84,6 +88,7 @@ class TablesMethods(Estimates):
         errors and 95% intervals. It has no rows if ``params`` describe the curve."""
         return self.summary_frame(which="curve")
 
+    @slow_if_wide
     def report(
         self,
         var: str,

@@ -6,10 +6,12 @@ from typing import Any, Self
 
 from mdstats.fit.covariance import read_error_model
 from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
+from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 
 class TestsMethods(Estimates):
+    @slow_if_wide
     def get_robustcov_results(
         self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
     ) -> Self:
@@ -33,6 +35,7 @@ class TestsMethods(Estimates):
         """`wald_test`, referred to the F distribution."""
         return self.wald_test(r_matrix, cov_p, use_f=True)
 
+    @slow_if_wide
     def wald_test_terms(self, skip_single: bool = False, *, scalar: bool = True) -> terms.TermTests:
         """Joint tests of each term and each axis, in ``.table``.
 
@@ -46,6 +49,7 @@ class TestsMethods(Estimates):
         """Compare a factor's levels in pairs, in ``.result_frame``, with adjusted p-values."""
         return pairwise.pairwise_tests(self, self._fit, term_name, method, alpha)
 
+    @slow_if_wide
     def compare_lr_test(
         self,
         restricted: Any,
@@ -72,6 +76,7 @@ class TestsMethods(Estimates):
         """
         return nested.nested_test(self._fit, restricted, "LR", bootstrap, seed, n_jobs)
 
+    @slow_if_wide
     def compare_f_test(
         self,
         restricted: Any,
