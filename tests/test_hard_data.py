@@ -15,6 +15,7 @@ from statsmodels.tools.sm_exceptions import PerfectSeparationWarning, ValueWarni
 import mdstats as md
 from mdstats import progress
 from mdstats.inference import terms
+from validation.benchmark.timing import cohort
 from validation.sweep.__main__ import run
 from validation.sweep.cases import draw
 
@@ -173,3 +174,30 @@ def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall()
 @pytest.mark.parametrize(("seed", "call"), [(1040, "bootstrap"), (1100, "compare_alternatives")])
 def test_saturated_resamples_and_straightened_groups_raise_no_numpy_warning(seed, call):
     assert [outcome.fault for outcome in run(seed, f"^{call}$")] == ["", ""]
+
+
+@pytest.mark.parametrize("size", [1e-5, 1e4])
+@pytest.mark.parametrize("terms", ["x + z", "real(1) + real(x) + z"])
+def test_the_size_of_cox_weights_changes_no_estimate(terms, size):
+    data = cohort(300)
+    usual, scaled = (
+        md.phreg(f"years ~ {terms}", data, status="event", weights=data.w * each).fit()
+        for each in (1, size)
+    )
+    assert scaled.converged
+    assert_allclose(scaled.params, usual.params, rtol=1e-6)
+    assert scaled.deviance == pytest.approx(size * usual.deviance)
+
+
+@pytest.mark.parametrize("seed", [2605, 2836])
+def test_a_parabola_with_a_nearly_straight_axis_has_parameters_that_fit(seed):
+    fit = draw(seed).model().fit()
+    assert fit.model.ssr(fit.params) == pytest.approx(fit.deviance)
+
+
+@pytest.mark.parametrize(
+    "seed", [2607, 3161, 5641], ids=["no root is left", "weights under 1", "risks underflow"]
+)
+def test_a_cox_fit_that_runs_away_is_not_called_converged(seed):
+    with pytest.warns(PerfectSeparationWarning):
+        assert not draw(seed).model().fit().converged

@@ -100,10 +100,11 @@ class Cox(Family):
             likelihood = PartialLikelihood(self._sets, failures, self.with_offset(eta))
         first = likelihood.expected - likelihood.failures.by_row
         first[np.isinf(likelihood.loss)] = 0.0
-        return Derivatives(likelihood.loss.copy(), first, likelihood.expected, likelihood.coupling)
+        loss = likelihood.half_deviance
+        return Derivatives(loss, first, likelihood.expected, likelihood.coupling)
 
     def deviance(self, eta: Array) -> float:
-        return 2 * float(self._likelihood(eta).loss[0])
+        return 2 * float(self._likelihood(eta).half_deviance[0])
 
     def _expected_events(self, eta: Array) -> Array:
         """Unweighted. Rounding may leave one just below 0."""
@@ -141,7 +142,7 @@ class Cox(Family):
         return 1.0
 
     def loglike(self, eta: Array, df_resid: float) -> float:
-        return -self.deviance(eta) / 2
+        return -float(self._likelihood(eta).loss[0])
 
     def loglike_rows(self, eta: Array, dispersion: float) -> Array:
         likelihood, sets = self._likelihood(eta), self._sets

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import xlogy
 
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
@@ -33,6 +34,7 @@ class Failures(NamedTuple):
     ties: Ties  # of the sizes d, (., tied)
     rows: Array  # the rows that fail at those times
     places: Array  # and where in ``tied`` each does
+    of_weights: Array  # (.,) the part of the loss that is due to the weights' size alone
 
     @classmethod
     def of(
@@ -42,14 +44,17 @@ class Failures(NamedTuple):
         by_row = status[None] if weights is None else status * weights
         failing = by_row[:, sets.events]
         sizes = by_time = sum_by(sets.event_times, failing, sets.size)
+        of_weights = np.zeros(1)
         if weights is not None:
             present = (failing > 0) * (1.0 if copies is None else copies[:, sets.events])
             sizes = sum_by(sets.event_times, present, sets.size)
+            of_weights = xlogy(by_time, by_time / np.maximum(np.rint(sizes), 1)).sum(axis=1)
         is_tied = (sizes.max(axis=0) > 1) & efron
         tied, among = np.flatnonzero(is_tied), is_tied[sets.event_times]
         places = (np.cumsum(is_tied) - 1)[sets.event_times[among]]
         sizes = np.maximum(np.rint(sizes[:, tied]), 1).astype(np.int64)
-        return cls(weights, by_row, by_time, tied, Ties.of(sizes), sets.events[among], places)
+        rows = sets.events[among]
+        return cls(weights, by_row, by_time, tied, Ties.of(sizes), rows, places, of_weights)
 
 
 def _dots(a: Array, b: Array) -> Array:
@@ -88,6 +93,11 @@ class PartialLikelihood:
         self.hazard = failures.by_time / self.totals
         self._tied_breslow = self.hazard[:, tied]
         self.hazard[:, tied] *= self._u
+
+    @property
+    def half_deviance(self) -> Array:
+        """Never negative, as small weights can make the loss."""
+        return np.asarray(self.loss - self.failures.of_weights)
 
     def log_denominators(self) -> Array:
         logs = np.log(self.totals)

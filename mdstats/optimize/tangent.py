@@ -135,7 +135,7 @@ def _effects(form: Form, columns: Array, coefs: Array) -> Array:
         rows = root.jacobian(form, block.columns, gradient, own.value, np.full_like(f, form.sign))[
             0
         ]
-        if form.n_inside:
+        if form.n_inside and own.length.any():  # a root that is 0 throughout has no wall
             rows[form.n_curve :] *= 2 * own.length
         total += cross(rows, None)
     return np.asarray(total / columns.shape[1])

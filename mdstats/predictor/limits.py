@@ -17,7 +17,7 @@ from mdstats.predictor.structure import AxisGroup, Structure
 
 NO_SPARE = 1e-9
 # Curvatures relative to the largest slope term of P: zero but for rounding, and as good as zero.
-_FLAT, _NEARLY_FLAT = 1e-13, 1e-8
+_FLAT, _NEARLY_FLAT, _FLAT_IN_PARABOLA = 1e-13, 1e-8, 1e-4
 _SHARE_OF_HEIGHT = 0.25
 _ENDLESS = 100.0  # an h beyond this, with the outcome's mean square 1, needs a diverging intercept
 
@@ -60,7 +60,7 @@ def settle(
 ) -> Settled:
     """``matrix`` is the radicand's. A ``near`` stand-in goes only a short way along the path."""
     unit = max(float(np.abs(matrix[1:]).max(initial=0.0)), 1e-7)
-    kinds = [_squares(group, matrix, unit) for group in structure.groups]
+    kinds = [_squares(group, matrix, unit, parabolic) for group in structure.groups]
     extra = [kind.rest for kind in kinds]
     if parabolic:
         # So high a root is straight along a null direction, whatever share of it that carries.
@@ -89,7 +89,7 @@ def settle(
     return Settled(matrix, spare, inside, degenerate, diverging)
 
 
-def _squares(group: AxisGroup, matrix: Array, unit: float) -> _Squares:
+def _squares(group: AxisGroup, matrix: Array, unit: float, parabolic: bool) -> _Squares:
     count = group.n_intercepts
     span = slice(group.span.start, group.span.start + count)
     curvature, linear = group.sign * matrix[span, span], group.sign * matrix[0, span]
@@ -102,7 +102,9 @@ def _squares(group: AxisGroup, matrix: Array, unit: float) -> _Squares:
     null = values < _FLAT * unit
     values = np.maximum(values, 1e-3 * _FLAT * unit)
     heights = linear * linear / values
-    null |= (values < _NEARLY_FLAT * unit) & (heights > _ENDLESS)
+    # A parabola's stand-in is lower than its root was, which a nearly straight axis cannot follow.
+    flat, high = (_FLAT_IN_PARABOLA, _SHARE_OF_HEIGHT) if parabolic else (_NEARLY_FLAT, _ENDLESS)
+    null |= (values < flat * unit) & (heights > high)
     mixes = False
     if null.any() and not null.all():
         mixes = bool((np.abs(vectors[:, null]).max(axis=0) < 1 - 1e-8).any())

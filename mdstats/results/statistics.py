@@ -64,7 +64,8 @@ class Statistics(Results):
 
     @property
     def deviance(self) -> float:
-        """What the fit minimises: ``ssr``, a GLM's deviance, or a Cox model's ``-2 llf``."""
+        """What the fit minimises: ``ssr``, a GLM's deviance, or a Cox model's ``-2 llf``, less a
+        constant if it has weights."""
         return self._fit.solution.deviance
 
     @property

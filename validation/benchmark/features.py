@@ -215,10 +215,11 @@ def scaling() -> str:
 
 
 def _cost(build: Callable[[], md.MDVLM], n: int) -> tuple[str, ...]:
-    duration = seconds(lambda: build().fit().bse)
     tracemalloc.start()
     build().fit()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    # Second, so that no size alone pays for the machine's first touch of its memory.
+    duration = seconds(lambda: build().fit().bse)
     memory = f"{peak / 1e6:.0f} MB", f"{peak / n:.0f} bytes"
     return shown(duration), f"{1e9 * duration / n:.0f} ns", *memory
