@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
-from threading import Timer
-from typing import Any, TypeVar
+from functools import partial, wraps
+from threading import Event, Thread
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Any])
 _QUIET_SECONDS = 2.0
 _MANY_PARAMETERS = 100  # a notice costs more than a narrower model's calls can spare
 
@@ -17,22 +18,39 @@ def progress_bar(label: str, total: int | None, show: bool, **style: str) -> Ite
 
     options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False, "disable": not show}
     with tqdm(total=total, desc=label, **options, **style) as bar:
-        # tqdm draws only when a task ends, and one task may be long.
-        timer = Timer(_QUIET_SECONDS, bar.update, [0])
-        timer.daemon = True
-        timer.start()
+        ended = Event()
+
+        def keep_time() -> None:
+            """tqdm draws only when a task ends, and one task may be long."""
+            while not ended.wait(_QUIET_SECONDS):
+                bar.update(0)
+
+        clock = Thread(target=keep_time, daemon=True)
+        clock.start()
         try:
             yield bar
         finally:
-            timer.cancel()
-            timer.join()
+            ended.set()
+            clock.join()
 
 
 def notice_if_wide(n_params: int) -> AbstractContextManager[Any]:
     """For work that has no steps to count, and grows as the cube of the parameters."""
     if n_params <= _MANY_PARAMETERS:
         return nullcontext()
-    return progress_bar(f"Working on {n_params:,} parameters ...", None, True, bar_format="{desc}")
+    label = f"Working on {n_params:,} parameters"
+    return progress_bar(label, None, True, bar_format="{desc} [{elapsed}]")
+
+
+def slow_if_wide(method: Method) -> Method:
+    """For a method of results, which may take long beside a factor with hundreds of levels."""
+
+    @wraps(method)
+    def with_notice(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with notice_if_wide(self._n_params):
+            return method(self, *args, **kwargs)
+
+    return cast(Method, with_notice)
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:

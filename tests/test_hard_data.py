@@ -171,8 +171,10 @@ def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall()
     assert fit.model.ssr(fit.params) == pytest.approx(fit.deviance)
 
 
-@pytest.mark.parametrize(("seed", "call"), [(1040, "bootstrap"), (1100, "compare_alternatives")])
-def test_saturated_resamples_and_straightened_groups_raise_no_numpy_warning(seed, call):
+@pytest.mark.parametrize(
+    ("seed", "call"), [(1040, "bootstrap"), (1100, "compare_alternatives"), (3046, "pool, plot")]
+)
+def test_extreme_fits_raise_no_warning_from_a_library(seed, call):
     assert [outcome.fault for outcome in run(seed, f"^{call}$")] == ["", ""]
 
 
@@ -201,3 +203,12 @@ def test_a_parabola_with_a_nearly_straight_axis_has_parameters_that_fit(seed):
 def test_a_cox_fit_that_runs_away_is_not_called_converged(seed):
     with pytest.warns(PerfectSeparationWarning):
         assert not draw(seed).model().fit().converged
+
+
+def test_a_separated_level_leaves_a_cox_fits_other_robust_errors_alone():
+    case = draw(4011)
+    with pytest.warns(PerfectSeparationWarning):
+        fit = case.model().fit()
+    stratified = case._replace(options=case.options | {"strata": "nodegree"})
+    limit = stratified.model("imag(1) + imag(re75) + re74 + re74:nodegree").fit()
+    assert_allclose(fit.HC0_se[-2:], limit.HC0_se[-2:], rtol=1e-3)

@@ -103,7 +103,9 @@ def repaired(
     if not (lone.size or empty.any()):
         return meat
     lone, rest = np.hstack([lone, rest @ vectors[:, empty]]), rest @ vectors[:, ~empty]
-    own = (rest * values[~empty]) @ rest.T + lone @ (lone.T @ usual @ lone) @ lone.T
+    # Centring stands in for Cox's risk sets, and overstates a direction that they all but absorb.
+    units = lone / np.sqrt(np.maximum(cross(lone.T @ columns, weights).diagonal(), 1.0))
+    own = (rest * values[~empty]) @ rest.T + lone @ (units.T @ usual @ units) @ lone.T
     back = information @ whiten.T
     return np.asarray(back @ own @ back.T)
 

@@ -19,6 +19,8 @@ from mdstats.inference.profile import EXACTLY, variance_ratios
 from mdstats.optimize import level_paths
 
 _NUDGE = 1e-3  # of the data's range
+# Ranges of the data, past which a limit is infinite. Refits of a V that far out only creep.
+_REACH, _REACH_OF_V = 100.0, 3.0
 _AT_VERTEX = 1e-14  # of the radicand
 
 
@@ -78,6 +80,7 @@ def level_interval(curve: Curve, estimate: float, alpha: float) -> tuple[float, 
     # A rough standard error, from the slope's own a little way towards the middle of the data.
     nudge = np.copysign(_NUDGE * span, (curve.low + curve.high) / 2 - estimate)
     step = abs(nudge) / max(fieller(np.zeros(1), np.array([estimate + nudge]))[0], _NUDGE)
-    sides = [Side(estimate, way, max(step, abs(nudge)), span, way * np.inf) for way in (-1.0, 1.0)]
+    step, reach = max(step, abs(nudge)), _REACH_OF_V if fit.solution.curvature is None else _REACH
+    sides = [Side(estimate, way, step, span, way * np.inf, reach) for way in (-1.0, 1.0)]
     low, high = confidence_limits(sides, statistic, critical, EXACTLY)
     return float(low), float(high)

@@ -18,6 +18,7 @@ from mdstats.report.formats import percent, shown
 
 _MOST_LISTED = 3  # turns whose figures the legend gives
 _WIDEST_RATIO = 1e30  # a log axis has no place for the 0 and infinity that separation gives
+_HIGHEST = 1e150  # past which matplotlib's own sums may overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,8 @@ class Picture:
 
     def draw(self, ax: Axes | None) -> Figure:
         is_ratio = "ratio" in next(iter(self.tables.values())).attrs["measure"]
-        picture = self._within(1 / _WIDEST_RATIO, _WIDEST_RATIO) if is_ratio else self
-        return picture._draw(panels(ax)[0], is_ratio)
+        ends = (1 / _WIDEST_RATIO, _WIDEST_RATIO) if is_ratio else (-_HIGHEST, _HIGHEST)
+        return self._within(*ends)._draw(panels(ax)[0], is_ratio)
 
     def _draw(self, ax: Axes, is_ratio: bool) -> Figure:
         along = self.along

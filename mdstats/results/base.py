@@ -1,34 +1,19 @@
 """What every topic of the results reads."""
 
-from collections.abc import Callable
-from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from mdstats.fit.fitted import Fit
 from mdstats.inference.coefficients import Coefficients
 from mdstats.inference.summary_statistics import SummaryStatistics, summary_statistics
-from mdstats.progress import notice_if_wide
 
 if TYPE_CHECKING:
     # statsmodels has no types, and a base class of unknown type would pass any misspelt name.
     LikelihoodModelResults = object
 else:
     from statsmodels.base.model import LikelihoodModelResults
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def slow_if_wide(method: Method) -> Method:
-    """For a method that may take many seconds beside a factor with hundreds of levels."""
-
-    @wraps(method)
-    def with_notice(self: "Results", *args: Any, **kwargs: Any) -> Any:
-        with notice_if_wide(len(self._fit.model.names)):
-            return method(self, *args, **kwargs)
-
-    return cast(Method, with_notice)
 
 
 class Results(LikelihoodModelResults):
@@ -50,6 +35,10 @@ class Results(LikelihoodModelResults):
     @cached_property
     def _statistics(self) -> SummaryStatistics:
         return summary_statistics(self._fit)
+
+    @property
+    def _n_params(self) -> int:
+        return len(self._fit.model.names)
 
     @cached_property
     def _names(self) -> pd.Index:

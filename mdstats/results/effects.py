@@ -10,7 +10,7 @@ import pandas as pd
 from mdstats._typing import At
 from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.inference import curve_table, effects, prediction, reference, survival
-from mdstats.results.base import slow_if_wide
+from mdstats.progress import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from mdstats.fit import covariance
 from mdstats.inference import correlation, geometry, hypothesis, profile
 from mdstats.inference.coefficients import wald_intervals
+from mdstats.progress import slow_if_wide
 from mdstats.report import notes
-from mdstats.results.base import slow_if_wide
 from mdstats.results.residuals import Residuals
 from mdstats.results.statistics import Statistics
 

@@ -6,8 +6,8 @@ from typing import Any
 from mdstats._typing import At, Axes, Figure
 from mdstats.plots import contours, curves, profiles
 from mdstats.plots.residuals import diagnostics
+from mdstats.progress import slow_if_wide
 from mdstats.report.subject import single
-from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from mdstats._typing import At
 from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
 from mdstats.inference.joint_optimum import joint_optimum
+from mdstats.progress import slow_if_wide
 from mdstats.report.findings import AssociationTest
-from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from mdstats._typing import At
 from mdstats.inference.limit_curve import curve_params, limit_curve
+from mdstats.progress import slow_if_wide
 from mdstats.report import coefficient_tables, equation, gathering, summary
 from mdstats.report.findings import Report
 from mdstats.report.subject import single
 from mdstats.report.summary import Summary, Summary2
-from mdstats.results.base import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 

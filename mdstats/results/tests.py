@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from mdstats.fit.covariance import read_error_model
 from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
-from mdstats.results.base import slow_if_wide
+from mdstats.progress import slow_if_wide
 from mdstats.results.estimates import Estimates
 
 

@@ -21,8 +21,9 @@ PACKAGE = str(Path(md.__file__).parent)
 SLOW, STALLED, _GIVEN_UP = 1.0, 5.0, 10.0  # seconds of CPU
 _NAN = re.compile(r"(?<![\w.])nan(?![\w.])", re.IGNORECASE)
 _MARK = re.compile("limit|boundary|not identified|none [(]|collinear|too few rows")
-_BAR = re.compile("it/s|s/it")
+_BAR = re.compile(r"\[\d\d:\d\d")
 _REASONS = ("note", "status", "verdict")
+_F_TEST = ("fvalue", "f_pvalue")
 _LIKELIHOOD = ("llf", "llnull", "aic", "aicc", "bic")
 
 
@@ -80,6 +81,11 @@ def _unexplained(result: Any, fit: Any) -> str:
     return next((line for line in lines if not _MARK.search(line)), "")[:200]
 
 
+def _has_no(fit: Any, name: str) -> bool:
+    """As the summary says, sampling weights have no likelihood, and an exact fit has no test."""
+    return (name in _LIKELIHOOD and np.isnan(fit.llf)) or (name in _F_TEST and fit.exact)
+
+
 def judge(seed: int, name: str, call: Callable[[], Any], fit: Any = None) -> tuple[Outcome, Any]:
     result, fault, detail = None, "", ""
     signal.signal(signal.SIGPROF, _give_up)
@@ -103,6 +109,6 @@ def judge(seed: int, name: str, call: Callable[[], Any], fit: Any = None) -> tup
     elif foreign and fault != "traceback":
         first = foreign[0]
         fault, detail = "warning", f"{Path(first.filename).name}:{first.lineno} {first.message}"
-    elif blank and not caught and not (name in _LIKELIHOOD and np.isnan(fit.llf)):
+    elif blank and not (caught or _has_no(fit, name)):
         fault, detail = "NaN", blank
     return Outcome(seed, name, seconds, fault, detail), result
