@@ -15,7 +15,7 @@ from mdstats.fit.fitted import Fit
 from mdstats.fit.refusals import refuse_others, require_a_column, with_axes_checked
 from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.model_base import ModelBase
-from mdstats.progress import notice_if_wide
+from mdstats.progress import clock_if_large
 from mdstats.results import MDVLMResults
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
@@ -170,7 +170,7 @@ class MDVLM(ModelBase):
         errors = read_error_model(self._bound, cov_type, cov_kwds, use_t)
         options |= {"disp": disp} | ({} if maxiter is None else {"maxiter": maxiter})
         start_params = None if start_params is None else self._read(start_params)
-        with notice_if_wide(len(self._bound.names)):
+        with clock_if_large(self._bound.size):
             return self._results(estimate(self._bound, errors, start_params, method, options))
 
     def _results(self, fit: Fit, statistics: SummaryStatistics | None = None) -> MDVLMResults:

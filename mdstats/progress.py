@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 _QUIET_SECONDS = 2.0
-_MANY_PARAMETERS = 100  # a notice costs more than a narrower model's calls can spare
+_LARGE = 200_000  # rows times squared parameters; a clock costs more than a smaller model can spare
 
 
 @contextmanager
@@ -34,23 +34,22 @@ def progress_bar(label: str, total: int | None, show: bool, **style: str) -> Ite
             clock.join()
 
 
-def notice_if_wide(n_params: int) -> AbstractContextManager[Any]:
-    """For work that has no steps to count, and grows as the cube of the parameters."""
-    if n_params <= _MANY_PARAMETERS:
+def clock_if_large(size: float) -> AbstractContextManager[Any]:
+    """For work that has no steps to count."""
+    if size < _LARGE:
         return nullcontext()
-    label = f"Working on {n_params:,} parameters"
-    return progress_bar(label, None, True, bar_format="{desc} [{elapsed}]")
+    return progress_bar("Working", None, True, bar_format="{desc} [{elapsed}]")
 
 
-def slow_if_wide(method: Method) -> Method:
-    """For a method of results, which may take long beside a factor with hundreds of levels."""
+def may_be_slow(method: Method) -> Method:
+    """For a method of results, which have a ``_size``."""
 
     @wraps(method)
-    def with_notice(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with notice_if_wide(self._n_params):
+    def with_clock(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with clock_if_large(self._size):
             return method(self, *args, **kwargs)
 
-    return cast(Method, with_notice)
+    return cast(Method, with_clock)
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:

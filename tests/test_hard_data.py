@@ -153,7 +153,7 @@ def test_a_wide_model_says_that_it_is_working(monkeypatch, capsys):
     monkeypatch.setattr(tqdm.tqdm, "display", lambda bar, *_, **__: drawn.set() or print(bar))
     monkeypatch.setattr(terms, "term_tests", lambda *_: drawn.wait(30))
     assert fit.wald_test_terms()
-    assert "Working on 121 parameters" in capsys.readouterr().out
+    assert "Working [00:" in capsys.readouterr().out
 
 
 def test_warnings_point_at_the_callers_line():
@@ -172,9 +172,18 @@ def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall()
 
 
 @pytest.mark.parametrize(
-    ("seed", "call"), [(1040, "bootstrap"), (1100, "compare_alternatives"), (3046, "pool, plot")]
+    ("seed", "call"),
+    [
+        (1040, "bootstrap"),
+        (1100, "compare_alternatives"),
+        (3046, "pool, plot"),
+        (7038, "get_influence"),
+        (7255, "consistency"),
+        (7262, "curve, against the turn"),
+        (7355, "get_margeff"),
+    ],
 )
-def test_extreme_fits_raise_no_warning_from_a_library(seed, call):
+def test_the_sweep_finds_no_fault_in_extreme_fits(seed, call):
     assert [outcome.fault for outcome in run(seed, f"^{call}$")] == ["", ""]
 
 

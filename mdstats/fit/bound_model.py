@@ -121,6 +121,11 @@ class BoundModel:
     def without_data(self) -> "BoundModel":
         return replace(self, kept_design=None, kept_family=None)
 
+    @property
+    def size(self) -> float:
+        """What the cost of a step of Newton's method grows with."""
+        return self.totals.nobs * len(self.names) ** 2
+
     def check_outcome(self) -> None:
         """Refuse an outcome that a root cannot follow, even with the covariates' help."""
         if not self.layout.axes or self.problem.basis.covariates.spans_constant:

@@ -70,7 +70,8 @@ class Averaging:
         step = above - below
         total = np.zeros(1 + self._predictor.n_directions)
         if (
-            not without_jumps(model, low, high, step, np.ptp(observed))
+            not np.ptp(observed)
+            or not without_jumps(model, low, high, step, np.ptp(observed))
             or (values.min() == observed.min() and starts_vertically(model, name))
             or self._undetermined(low, high)
         ):

@@ -186,7 +186,9 @@ def _one_curve(
         curve = Curve(fit, name, at)
         turn = deepest_turn(curve)
         ref, found = turn.point, curve_estimates(fit, name, values, turn.point, at)
-        limits = limits_from_turn(curve, np.asarray(values, dtype=float), turn, at, alpha)
+        low, high = limits_from_turn(curve, np.asarray(values, dtype=float), turn, at, alpha)
+        # A V's vertex is found only to rounding, so a value beside it may be a shade past it.
+        limits = np.minimum(low, found.values), np.maximum(high, found.values)
     else:
         found = curve_estimates(fit, name, values, ref, at)
     df, compared = fit.for_effects.df_tests, ref is not None

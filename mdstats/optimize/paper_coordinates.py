@@ -15,10 +15,12 @@ from mdstats.optimize.whitened_data import WhitenedData, accumulate
 from mdstats.predictor import root
 from mdstats.predictor.basis import Basis
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.limits import NO_SPARE
 from mdstats.predictor.quadratic import Form
 from mdstats.predictor.structure import index_pairs
 
 _CANCELLATION = 1e-11  # of the squares that f is a difference of
+_READING = 10 * NO_SPARE  # parameters leave out a spare constant this small, which moves the wall
 _CHECKED_ROWS = 2000
 _FAITHFUL = 1e-5  # an error in the whitened predictor
 _LOWER_ROOTS = root.PARABOLIC * 4.0 ** np.arange(1, 11)  # sharpnesses
@@ -41,7 +43,7 @@ class PaperModel:
         """The predictor at ``params``, with derivatives in the parameters themselves."""
         problem, coefs = self.problem, self.coefs(params)
         # Far along a limit f is a small difference of large squares.
-        rounding = root.ROUNDING + _CANCELLATION * float(
+        rounding = _READING + _CANCELLATION * float(
             np.square(coefs[: self.data.form.n_inside]).sum()
         )
         return Predictor(

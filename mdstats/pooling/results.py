@@ -24,7 +24,7 @@ from mdstats.plots.curves import picture
 from mdstats.pooling import curves, rules, turns
 from mdstats.pooling.imputations import Imputations
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.report import formats, gathering
 from mdstats.report.coefficient_tables import interval_headers, ratio_frame, ratio_table
 from mdstats.report.findings import AssociationTest, Report
@@ -102,8 +102,8 @@ class PooledResults:
         return pool, (self.fits,)
 
     @property
-    def _n_params(self) -> int:
-        return len(self.params)
+    def _size(self) -> float:
+        return sum(fit._size for fit in self.fits)
 
     @property
     def _subject(self) -> Subject:
@@ -124,7 +124,7 @@ class PooledResults:
         pvalues = rules.rubin(self._each, errors, self._imputed.df).pvalue
         return pd.Series(pvalues, self.params.index)
 
-    @slow_if_wide
+    @may_be_slow
     def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:
         """Rubin's intervals. The curve's parameters keep their profiles' skew, unless "wald"."""
         if method not in (None, "wald"):
@@ -139,7 +139,7 @@ class PooledResults:
             limits[:, curved] = np.where(np.isin(widest, (-1, 0, 1)), widest, found)
         return pd.DataFrame(limits.T, self.params.index)
 
-    @slow_if_wide
+    @may_be_slow
     def summary_frame(self, alpha: float = 0.05, which: str = "params") -> pd.DataFrame:
         """The coefficients, where ``status`` gives the reason for any NaN, or their "ratios"."""
         if which == "ratios":
@@ -151,7 +151,7 @@ class PooledResults:
         parts |= {"ci_lower": limits[0], "ci_upper": limits[1], "df": self.df, "fmi": self.fmi}
         return pd.DataFrame(parts | {"status": self.param_status})
 
-    @slow_if_wide
+    @may_be_slow
     def summary(self, alpha: float = 0.05) -> PooledSummary:
         """The coefficient table, with ``as_text``, ``as_html`` and ``as_latex``."""
         frame, fit, rows = self.summary_frame(alpha).drop(columns="t"), self._imputed.fits[0], []
@@ -177,7 +177,7 @@ class PooledResults:
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 
-    @slow_if_wide
+    @may_be_slow
     def curve(
         self,
         var: str,
@@ -194,7 +194,7 @@ class PooledResults:
         warn_blank(table)
         return table
 
-    @slow_if_wide
+    @may_be_slow
     def contrast(
         self,
         var: str,
@@ -208,7 +208,7 @@ class PooledResults:
         """The fits' contrasts, pooled. Ratios are pooled as their logs."""
         return curves.contrast(self._imputed, var, a, b, at, alpha, ratio)
 
-    @slow_if_wide
+    @may_be_slow
     def turning_point(
         self,
         var: str,
@@ -226,7 +226,7 @@ class PooledResults:
             return turns.turning_points_by(self._imputed, var, by, at, alpha, method)
         return turns.turning_point(self._imputed, var, at, alpha, method)
 
-    @slow_if_wide
+    @may_be_slow
     def shape_test(
         self, var: str, alpha: float = 0.05, *, at: At = None, by: str | None = None
     ) -> Any:
@@ -240,17 +240,17 @@ class PooledResults:
         }
         return GroupShapes(by, tests)
 
-    @slow_if_wide
+    @may_be_slow
     def nonlinearity_test(self, var: str) -> NonlinearityTest:
         """The "P for non-linearity", pooled by D2."""
         return turns.nonlinearity_test(self._imputed, var)
 
-    @slow_if_wide
+    @may_be_slow
     def association_test(self, var: str) -> AssociationTest:
         """The test of every term that reads ``var``, pooled by D2, with its ``pvalue``."""
         return AssociationTest(*turns.association_test(self._imputed, var))
 
-    @slow_if_wide
+    @may_be_slow
     def report(
         self,
         var: str,
@@ -267,7 +267,7 @@ class PooledResults:
             raise ValueError("AIC is not pooled; for rivals, use the report of one fit: .fits[0]")
         return gathering.report(self._subject, var, ref, values, by, at, alpha, False)
 
-    @slow_if_wide
+    @may_be_slow
     def plot(
         self,
         var: str,

@@ -37,8 +37,8 @@ class Results(LikelihoodModelResults):
         return summary_statistics(self._fit)
 
     @property
-    def _n_params(self) -> int:
-        return len(self._fit.model.names)
+    def _size(self) -> float:
+        return self._fit.model.size
 
     @cached_property
     def _names(self) -> pd.Index:

@@ -10,7 +10,7 @@ import pandas as pd
 from mdstats._typing import At
 from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.inference import curve_table, effects, prediction, reference, survival
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.results.estimates import Estimates
 
 
@@ -36,7 +36,7 @@ class EffectsMethods(Estimates):
             *prediction.means_at(fit.model, fit.predictor, exog, which, offset, exposure)
         )
 
-    @slow_if_wide
+    @may_be_slow
     def get_prediction(
         self,
         exog: Any = None,
@@ -53,7 +53,7 @@ class EffectsMethods(Estimates):
         """
         return prediction.get_prediction(self._fit, exog, weights, which, offset, exposure)
 
-    @slow_if_wide
+    @may_be_slow
     def curve(
         self,
         var: str,
@@ -97,7 +97,7 @@ class EffectsMethods(Estimates):
         curve_table.warn_blank(table)
         return table
 
-    @slow_if_wide
+    @may_be_slow
     def get_margeff(
         self,
         at: Any = "overall",
@@ -119,7 +119,7 @@ class EffectsMethods(Estimates):
         """
         return effects.marginal_effects(self._fit, at, atexog, variables)
 
-    @slow_if_wide
+    @may_be_slow
     def contrast(
         self,
         var: str,

@@ -9,7 +9,7 @@ import pandas as pd
 from mdstats.fit import covariance
 from mdstats.inference import correlation, geometry, hypothesis, profile
 from mdstats.inference.coefficients import wald_intervals
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.report import notes
 from mdstats.results.residuals import Residuals
 from mdstats.results.statistics import Statistics
@@ -42,7 +42,7 @@ class Estimates(Statistics, Residuals):
         return self._by_parameter(self._fit.tvalues)
 
     @property
-    @slow_if_wide
+    @may_be_slow
     def pvalues(self) -> pd.Series:
         """For a parameter of 0: from profiles and tests of the axes for the curve, else Wald's."""
         return self._by_parameter(self._coefficients.pvalues())
@@ -175,7 +175,7 @@ class Estimates(Statistics, Residuals):
             return frame
         return (frame.loc if np.asarray(column).dtype.kind in "UO" else frame.iloc)[column, column]
 
-    @slow_if_wide
+    @may_be_slow
     def conf_int(self, alpha: float = 0.05, *, method: str | None = None) -> pd.DataFrame:
         """Confidence intervals, in columns 0 and 1.
 

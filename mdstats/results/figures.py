@@ -6,13 +6,13 @@ from typing import Any
 from mdstats._typing import At, Axes, Figure
 from mdstats.plots import contours, curves, profiles
 from mdstats.plots.residuals import diagnostics
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.report.subject import single
 from mdstats.results.estimates import Estimates
 
 
 class FiguresMethods(Estimates):
-    @slow_if_wide
+    @may_be_slow
     def plot(
         self,
         var: str,

@@ -8,13 +8,13 @@ from typing import Any
 from mdstats._typing import At
 from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
 from mdstats.inference.joint_optimum import joint_optimum
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.report.findings import AssociationTest
 from mdstats.results.estimates import Estimates
 
 
 class ShapeMethods(Estimates):
-    @slow_if_wide
+    @may_be_slow
     def turning_point(
         self,
         var: str | Sequence[str],
@@ -50,7 +50,7 @@ class ShapeMethods(Estimates):
             return group_turns.turning_points_by(self._fit, names[0], by, at, alpha, method)
         return turning.turning_point(self._fit, names[0], at, alpha, method)
 
-    @slow_if_wide
+    @may_be_slow
     def shape_test(
         self,
         var: str,
@@ -68,12 +68,12 @@ class ShapeMethods(Estimates):
             return group_turns.shape_tests_by(self._fit, var, by, alpha, at)
         return shape.shape_test(self._fit, var, alpha, at)
 
-    @slow_if_wide
+    @may_be_slow
     def association_test(self, var: str) -> AssociationTest:
         """The "P for association", as ``.pvalue``: a test of every term that reads ``var``."""
         return AssociationTest(*terms.association_test(self._fit, var))
 
-    @slow_if_wide
+    @may_be_slow
     def nonlinearity_test(self, var: str) -> nonlinearity.NonlinearityTest:
         """The "P for non-linearity": a test that the predictor is a straight line in ``var``.
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdstats._typing import At
 from mdstats.inference.limit_curve import curve_params, limit_curve
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.report import coefficient_tables, equation, gathering, summary
 from mdstats.report.findings import Report
 from mdstats.report.subject import single
@@ -25,7 +25,7 @@ class TablesMethods(Estimates):
         """
         return equation.equation(self._fit, limit_curve(self._fit), latex, digits)
 
-    @slow_if_wide
+    @may_be_slow
     def summary(
         self,
         yname: str | None = None,
@@ -50,7 +50,7 @@ class TablesMethods(Estimates):
         known = self._coefficients, self._statistics
         return Summary(summary.content(*known, yname, xname, title, alpha, slim))
 
-    @slow_if_wide
+    @may_be_slow
     def summary2(
         self,
         yname: str | None = None,
@@ -64,7 +64,7 @@ class TablesMethods(Estimates):
         content = summary.content(*known, yname, xname, title, alpha, False)
         return Summary2(content, float_format)
 
-    @slow_if_wide
+    @may_be_slow
     def summary_frame(self, alpha: float = 0.05, which: str = "params") -> pd.DataFrame:
         """One of the summary's tables.
 
@@ -88,7 +88,7 @@ class TablesMethods(Estimates):
         errors and 95% intervals. It has no rows if ``params`` describe the curve."""
         return self.summary_frame(which="curve")
 
-    @slow_if_wide
+    @may_be_slow
     def report(
         self,
         var: str,

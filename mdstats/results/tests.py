@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from mdstats.fit.covariance import read_error_model
 from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
-from mdstats.progress import slow_if_wide
+from mdstats.progress import may_be_slow
 from mdstats.results.estimates import Estimates
 
 
 class TestsMethods(Estimates):
-    @slow_if_wide
+    @may_be_slow
     def get_robustcov_results(
         self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
     ) -> Self:
@@ -35,7 +35,7 @@ class TestsMethods(Estimates):
         """`wald_test`, referred to the F distribution."""
         return self.wald_test(r_matrix, cov_p, use_f=True)
 
-    @slow_if_wide
+    @may_be_slow
     def wald_test_terms(self, skip_single: bool = False, *, scalar: bool = True) -> terms.TermTests:
         """Joint tests of each term and each axis, in ``.table``.
 
@@ -49,7 +49,7 @@ class TestsMethods(Estimates):
         """Compare a factor's levels in pairs, in ``.result_frame``, with adjusted p-values."""
         return pairwise.pairwise_tests(self, self._fit, term_name, method, alpha)
 
-    @slow_if_wide
+    @may_be_slow
     def compare_lr_test(
         self,
         restricted: Any,
@@ -76,7 +76,7 @@ class TestsMethods(Estimates):
         """
         return nested.nested_test(self._fit, restricted, "LR", bootstrap, seed, n_jobs)
 
-    @slow_if_wide
+    @may_be_slow
     def compare_f_test(
         self,
         restricted: Any,
