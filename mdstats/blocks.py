@@ -9,7 +9,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_info
 
-_BLOCK_VALUES = 80_000
+_BLOCK_VALUES = 120_000
 _FEWEST_ROWS = 1024
 _OPENBLAS_NAMES = [f"{a}openblas_%s_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")]
 

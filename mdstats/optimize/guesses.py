@@ -26,8 +26,10 @@ def quadratic_guesses(
     if form.n_inside > m:
         coefs[:, m : form.n_inside] = _directions(structure, data, count, rng)
     products = quadratic.evaluate(form, coefs, data.columns, data.products).gradient[..., :m, :]
-    stacked = np.broadcast_to(covariates, (*products.shape[:-2], *covariates.shape))
-    design = np.concatenate([products, stacked], axis=-2) if len(covariates) else products
+    design = products
+    if len(covariates):
+        stacked = np.broadcast_to(covariates, (*products.shape[:-2], *covariates.shape))
+        design = np.concatenate([products, stacked], axis=-2)
     solution = regress(design, outcome, data.weights, _RIDGE)
     root = (solution[..., None, :m] @ products)[..., 0, :]
     coefs[:, first:] = solution[..., m:]

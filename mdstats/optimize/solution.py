@@ -106,15 +106,17 @@ def describe(problem: Problem, found: Search) -> Solution:
     params, diverging = reading.params[0], reading.diverging[0]
     if best.parabolic and len(basis.sources) > 1:
         params = faithful_stand_in(problem, coefs, params)
-    parts = free, np.concatenate([local.dropped, ignored], axis=1), runaway
+    parts = free, local.dropped, ignored, runaway
     moves = convert.derivatives(coefs, np.concatenate(parts, axis=1), reading)
-    sensitivity, idle, running = np.split(moves, np.cumsum([p.shape[1] for p in parts[:2]]), axis=1)
+    first, last = free.shape[1], moves.shape[1] - runaway.shape[1]
+    sensitivity, idle, running = moves[:, :first], moves[:, first:last], moves[:, last:]
     units = convert.units()
     rank, loose, underdetermined = _identified(problem, local.rank, _moved(idle, units))
     edges = _edges(problem, best, local, params, reading.settled.get(0))
-    if (separated := _moved(running, 1e3 * units)).any():
-        edges = replace(edges, separated=tuple(np.flatnonzero(separated).tolist()))
-    edges = replace(edges, n_at_bounds=rows_at_bounds(problem, coefs))
+    separated, n_at_bounds = _moved(running, 1e3 * units), rows_at_bounds(problem, coefs)
+    if n_at_bounds or separated.any():
+        positions = tuple(np.flatnonzero(separated).tolist())
+        edges = replace(edges, separated=positions, n_at_bounds=n_at_bounds)
     marks = np.array(mark_parameters(basis, edges, params, loose), dtype=object)
     if local.n_on_wall:
         marks[(marks == ESTIMATED) & ~_moved(sensitivity, units)] = BOUNDARY

@@ -209,11 +209,12 @@ def _orientation(vectors: Array, source: ScoreSource) -> tuple[Array, Array]:
     first = int(whitening.intercept)
     means = vectors[:, 0] if whitening.spans_constant else vectors @ whitening.shift
     slopes = vectors @ whitening.backward[first:].T
-    spreads = np.linalg.norm(whitening.forward[int(whitening.spans_constant) :, first:], axis=0)
-    sizes = slopes * spreads * ~source.dummies
-    leading = np.abs(sizes) >= _LEADING * np.abs(sizes).max(axis=1, keepdims=True)
-    signs = np.sign(sizes[np.arange(len(sizes)), leading.argmax(axis=1)])
-    reach = np.abs(slopes) @ (source.extents * ~source.dummies)
+    squares = np.square(whitening.forward[int(whitening.spans_constant) :, first:]).sum(axis=0)
+    slopes *= ~source.dummies
+    sizes = slopes * slopes * squares
+    leading = sizes >= _LEADING**2 * sizes.max(axis=1, keepdims=True)
+    signs = np.sign(slopes[np.arange(len(sizes)), leading.argmax(axis=1)])
+    reach = np.abs(slopes) @ source.extents
     return signs * (np.abs(means) < _TURNS_NEAR * reach), means
 
 

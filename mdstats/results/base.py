@@ -1,6 +1,6 @@
 """What every topic of the results reads."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     LikelihoodModelResults = object
 else:
     from statsmodels.base.model import LikelihoodModelResults
+
+
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Making one of text is a few percent of a small fit, which studies repeat."""
+    return pd.Index(names)
 
 
 class Results(LikelihoodModelResults):
@@ -42,7 +48,7 @@ class Results(LikelihoodModelResults):
 
     @cached_property
     def _names(self) -> pd.Index:
-        return pd.Index(self._fit.model.names)
+        return _index(tuple(self._fit.model.names)).copy()
 
     def _by_parameter(self, values: Any) -> pd.Series:
         return pd.Series(values, self._names, copy=True)

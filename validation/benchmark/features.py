@@ -1,6 +1,7 @@
 """Every public feature at each size, and the plain fit beside more peers."""
 
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from functools import partial
 from io import BytesIO
@@ -32,6 +33,7 @@ from validation.pages import markdown
 from validation.peers import HandWritten
 
 SIZES = (2000, 20_000, LARGE)
+_TWO_REAL = "y ~ real(x1) + real(x2)"
 Work = Callable[[], object]
 
 
@@ -61,7 +63,7 @@ def _saved_and_loaded(fit: md.MDVLMResults) -> None:
 
 def _features(data: pd.DataFrame, build: Callable[[], md.MDVLM]) -> dict[str, Work]:
     fit, line = build().fit(), md.ols("y ~ x1 + x2", data).fit()
-    real, groups = md.mdvlm("y ~ real(x1) + real(x2)", data).fit(), data.site.to_numpy()
+    groups = data.site.to_numpy()
     return {
         "fit, to standard errors": lambda: build().fit().bse,
         "fit and `summary`": lambda: str(build().fit().summary()),
@@ -77,7 +79,7 @@ def _features(data: pd.DataFrame, build: Callable[[], md.MDVLM]) -> dict[str, Wo
         "`turning_point`": lambda: fit.turning_point("x2"),
         "profile intervals": lambda: fit.conf_int(method="profile"),
         "`bootstrap`, 20 replicates": lambda: fit.bootstrap(20, progress=False),
-        "`profile_corr`": real.profile_corr,
+        "fit and `profile_corr`": lambda: md.mdvlm(_TWO_REAL, data).fit().profile_corr(),
         "`compare`": lambda: md.compare([fit, line]),
         "`compare_alternatives`": lambda: md.compare_alternatives(fit),
         "`select_axes`, 2 variables": lambda: md.select_axes("y ~ x1 + x2", data, progress=False),
@@ -157,7 +159,8 @@ def _by_generic_likelihood(data: pd.DataFrame) -> object:
         return -0.5 * len(data) * np.log(np.square(peer.residuals(params)).mean())
 
     model = GenericLikelihoodModel(peer.y, np.hstack(peer.axes), loglike=loglike)
-    return model.fit(0.95 * TRUTH[TWO_AXES], maxiter=2000, disp=False).bse
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about its own df_resid
+        return model.fit(0.95 * TRUTH[TWO_AXES], maxiter=2000, disp=False).bse
 
 
 def _by_lmfit(data: pd.DataFrame) -> object:
