@@ -15,7 +15,7 @@ from mdstats.inference.rao_scott import design_based
 from mdstats.model import MDVLM
 from mdstats.results import MDVLMResults
 from mdstats.selection.alternatives import alternatives_table
-from mdstats.selection.axes import Search
+from mdstats.selection.axes import AxisSelection
 from mdstats.selection.rivals import distinct_values
 
 
@@ -127,7 +127,7 @@ def select_axes(
     errors = read_error_model(model, cov_type, cov_kwds, None)
     if criterion == "bic" and design_based(model, errors):
         raise ValueError('a survey has no likelihood, and so no BIC; use criterion="aic"')
-    search = Search(model, errors, terms, corr, criterion)
+    search = AxisSelection(model, errors, terms, corr, criterion)
     table = search.run(exhaustive, progress)
     chosen = MDVLM._from_bound(search.best)
     best = chosen.fit(cov_type=cov_type, cov_kwds=cov_kwds)._fit

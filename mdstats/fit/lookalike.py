@@ -20,7 +20,7 @@ from mdstats.least_squares import RIDGE, ridge_solve
 from mdstats.optimize import quantiles, with_directions
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import Lookalike
-from mdstats.predictor.turn import Turn, find_turn
+from mdstats.predictor.turn import Apex, find_apex
 
 _LEAST_WEIGHT = 1e-3
 _MANY_ROWS, _TRIAL_ROWS = 100_000, 10_000  # what a small share rules out, all the rows do
@@ -61,7 +61,7 @@ def find_lookalike(
     df_resid: float,
 ) -> Lookalike | None:
     """``None`` if the fit has no turn among the rows, or the data rule its lookalike out."""
-    turn, many = find_turn(own), len(family.outcome) >= _MANY_ROWS
+    turn, many = find_apex(own), len(family.outcome) >= _MANY_ROWS
     if turn is None or own.unidentified.size or not (turn.rounding or own.lift):
         return None
     pointed = turn._replace(rounding=0.0)
@@ -84,7 +84,7 @@ def find_lookalike(
     return lookalike if cov.trace() > 0 else None
 
 
-def _is_ruled_out(turn: Turn, family: Family, columns: Sequence[Array]) -> bool:
+def _is_ruled_out(turn: Apex, family: Family, columns: Sequence[Array]) -> bool:
     chosen = np.random.default_rng(0).integers(len(family.outcome), size=_TRIAL_ROWS)
     some = [block[:, chosen] for block in columns]
     trial = _nearest(
@@ -93,7 +93,7 @@ def _is_ruled_out(turn: Turn, family: Family, columns: Sequence[Array]) -> bool:
     return trial is not None and trial.weight < _LEAST_WEIGHT**2
 
 
-def _rounded(rows: _Rows, turn: Turn, cov: Array) -> _Candidate | None:
+def _rounded(rows: _Rows, turn: Apex, cov: Array) -> _Candidate | None:
     gradient = turn.rounding_gradient(turn.source)
     if not (variance := gradient @ cov @ gradient) > 0:
         return None
@@ -104,7 +104,7 @@ def _rounded(rows: _Rows, turn: Turn, cov: Array) -> _Candidate | None:
     return best
 
 
-def _with_best_vertex(rows: _Rows, turn: Turn) -> Turn:
+def _with_best_vertex(rows: _Rows, turn: Apex) -> Apex:
     """A V fits best some way from a rounded turn if the rows are skewed or the curve lopsided."""
     own, form = turn.source, turn.source.form
     whitened = own.basis.whitened(rows.columns)
@@ -124,7 +124,7 @@ def _with_best_vertex(rows: _Rows, turn: Turn) -> Turn:
     return turn._replace(vertex=places[[gains.argmax()]])
 
 
-def _nearest(rows: _Rows, turn: Turn) -> _Candidate | None:
+def _nearest(rows: _Rows, turn: Apex) -> _Candidate | None:
     """The best curve with that turn, and then the step that moves it but leaves it as round."""
     (family, columns, eta, errors), other, form = rows, turn.predictor(), turn.source.form
     covariates = other.scale * other.basis.whitened(columns)[form.first_covariate :]

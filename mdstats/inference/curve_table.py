@@ -108,7 +108,7 @@ def tabulate(
     return table.assign(pvalue=np.where(np.isnan(estimates), np.nan, pvalues))
 
 
-def read_values(model: BoundModel, name: str, values: Any, rows: Any = slice(None)) -> Any:
+def values_to_show(model: BoundModel, name: str, values: Any, rows: Any = slice(None)) -> Any:
     """By default the levels, or even steps through the middle 98% of the ``rows``."""
     observed = observed_values(model, name)
     is_factor = isinstance(observed, pd.Categorical)
@@ -232,13 +232,13 @@ def by_group(
     if np.ndim(ref) or (is_number and isinstance(ref, str) and ref != "turn"):
         raise ValueError(f'ref is {ref!r}; give one value of {var!r}, or "turn"')
     if by is None:
-        table, ref = one_curve(var, read_values(model, var, values), ref, held, alpha)
+        table, ref = one_curve(var, values_to_show(model, var, values), ref, held, alpha)
     else:
         if by == var or by not in model.encoder.variables:
             check_curves_differ(model, var, by)
         tables, refs = [], {}
         for value, rows in subgroups(model, by):
-            own = read_values(model, var, values, rows)
+            own = values_to_show(model, var, values, rows)
             table, refs[value] = one_curve(var, own, ref, held | {by: value}, alpha)
             table.insert(0, by, value, allow_duplicates=True)
             tables.append(table)

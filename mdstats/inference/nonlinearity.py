@@ -135,7 +135,9 @@ def _score(
 def _wald(exposure: Exposure, errors: ErrorModel, tested: Array, others: Array) -> Joint:
     """As the fit's own Wald test of its curved terms."""
     fit = exposure.curve.fit
-    result = regression.regress(exposure.model, errors, regression.standardised(tested), others)
+    result = regression.partial_regression(
+        exposure.model, errors, regression.standardised(tested), others
+    )
     if errors.groups:
         return few_units_test(result.effect, result.cov, errors.finite_df(fit.df_resid), "Wald")
     return Joint(*joint_statistic(result.effect, result.cov), fit.df_tests, "Wald")

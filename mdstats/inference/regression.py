@@ -70,7 +70,9 @@ def fitted_eta(model: BoundModel, columns: Array) -> Array:
     return fit_columns(model.family, basis) @ basis if len(basis) else np.zeros(basis.shape[1])
 
 
-def regress(model: BoundModel, errors: ErrorModel, tested: Array, others: Array) -> Partial:
+def partial_regression(
+    model: BoundModel, errors: ErrorModel, tested: Array, others: Array
+) -> Partial:
     """The family's own fit. ``others`` must hold the constant, which a Cox model ignores."""
     family, metric = model.family, _Metric(model.family, None)
     others = metric.basis(others)
@@ -160,7 +162,9 @@ def _cautious_wald(model: BoundModel, tested: Array, others: Array) -> Joint:
 
     It is half the lesser of the classical and HC3 statistics, on the rows that carry ``tested``.
     """
-    fits = [regress(model, ErrorModel(kind), tested, others) for kind in ("nonrobust", "HC3")]
+    fits = [
+        partial_regression(model, ErrorModel(kind), tested, others) for kind in ("nonrobust", "HC3")
+    ]
     statistic = np.min([joint_statistic(each.effect, each.cov)[0] for each in fits]) / 2
     shares = covariance.leverage(model.family, fits[0].eta, tested, np.eye(len(tested)))
     squares = np.average(shares**2, weights=model.counts) * model.totals.nobs

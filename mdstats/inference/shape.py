@@ -261,7 +261,9 @@ class TwoLines:
         exposure = self.exposure
         columns = self._columns(exposure.values, split)
         others = np.concatenate([exposure.adjusters.for_curves, columns[2:]])
-        result = regression.regress(exposure.model, exposure.robust_errors, columns[:2], others)
+        result = regression.partial_regression(
+            exposure.model, exposure.robust_errors, columns[:2], others
+        )
         slopes = errors = np.full(2, np.nan)
         if len(result.effect) == 2:
             slopes = mean_direction(exposure.model) * result.combinations.T @ result.effect

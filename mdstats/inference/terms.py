@@ -108,7 +108,7 @@ def overall_test(fit: Fit) -> Joint:
     tested = model.design.columns[-1]
     ones = np.ones((int(fit.has_constant), tested.shape[1]))
     tested = regression.standardised(tested) if fit.has_constant else tested
-    result = regression.regress(model, fit.errors, tested, ones)
+    result = regression.partial_regression(model, fit.errors, tested, ones)
     return hypothesis.wald(fit, result.effect, result.cov, use_f)
 
 

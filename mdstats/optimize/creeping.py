@@ -30,7 +30,7 @@ _OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
 
 def followed(data: WhitenedData, best: Minimum) -> Minimum:
     """To where it is clear how little is left to gain."""
-    leapt = best.cancelling  # on a stand-in
+    leapt = best.cancelling  # on a miniature
     if not (leapt or best.converged) and data.separating_loss < best.loss < np.inf:
         best = _in_other_systems(data, best)
     for _ in range(_MOST_SPELLS):

@@ -1,8 +1,8 @@
 """The global optimum of any family on any number of rows.
 
-The search itself is always by least squares, on the family's working response, and on a stand-in if
-the rows are many. The minima that are in contention are finished under the family's own loss on all
-rows. If the working response at the best of them tells another story, the search is made again.
+The search itself is always by least squares, on the family's working response, and on a miniature
+if the rows are many. The minima that are in contention are finished under the family's own loss on
+all rows. If the working response at the best of them tells another story, the search is made again.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mdstats.least_squares import regress
-from mdstats.optimize import hyperbolas, stand_in
+from mdstats.optimize import hyperbolas, miniature
 from mdstats.optimize.bounds import within_bounds
 from mdstats.optimize.creeping import STEPS, followed
 from mdstats.optimize.guesses import quadratic_guesses
@@ -43,7 +43,7 @@ _MOST_CONTENDERS, _MOST_LINEARISATIONS = 4, 3
 _CONTENTION_AIC, _SAMPLE_CONTENTION = 4.0, 0.02
 _SAME_WEIGHTS = 0.15
 _MOST_CROSSED_ROWS = 200_000
-_VEE_AIC = 30.0  # a V that is further behind than this would have shown on the stand-in
+_VEE_AIC = 30.0  # a V that is further behind than this would have shown on the miniature
 _FINISHING_STEPS = 60
 _MUCH_SMALLER = 5  # times fewer rows, on which it pays to follow every contender to its end
 
@@ -72,10 +72,10 @@ def _located(problem: Problem) -> Search:
             break
         found = again
     minima = found.minima
-    sampled = structure.raised and structure.widths != (1,) and data.n_rows > stand_in.FEWEST_ROWS
+    sampled = structure.raised and structure.widths != (1,) and data.n_rows > miniature.FEWEST_ROWS
     doubtful = sampled or minima[0].lowest < CLEAR_OF_WALL
     searched = (
-        data.exact is None and data.n_rows <= stand_in.FEWEST_ROWS and structure.widths != (1,)
+        data.exact is None and data.n_rows <= miniature.FEWEST_ROWS and structure.widths != (1,)
     )
     if doubtful and not searched and not found.proved and data.n_rows <= _MOST_CROSSED_ROWS:
         minima = distinct(minima + _vees_on_all_rows(data, minima[0], rng), data)
@@ -88,10 +88,10 @@ def _search_through(
 ) -> Search:
     structure = problem.basis.structure
     squares = data if data.exact is None else replace(data, exact=None)
-    small, margin = stand_in.binned(squares), 0.0
-    if small is None and (small := stand_in.sampled(squares)) is not None:
+    small, margin = miniature.binned(squares), 0.0
+    if small is None and (small := miniature.sampled(squares)) is not None:
         anchor = _anchor(structure, small, rng)
-        small, margin = stand_in.matched(small, squares, anchor), _SAMPLE_CONTENTION
+        small, margin = miniature.matched(small, squares, anchor), _SAMPLE_CONTENTION
     small = small or squares
     visited = Valleys(small, known or [])
     found = search(structure, small, visited)
@@ -148,7 +148,7 @@ def _same_story(before: WhitenedData, after: WhitenedData) -> bool:
 
 
 def _vees_on_all_rows(data: WhitenedData, best: Minimum, rng: Generator) -> list[Minimum]:
-    """Which gap between rows is best for a V depends on rows that a stand-in lacks."""
+    """Which gap between rows is best for a V depends on rows that a miniature lacks."""
     structure, within = best.structure, -1e-3 if data.exact is None else 0.1
     if hyperbolas.applies(structure):
         return hyperbolas.better_vees(data, best, within)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.least_squares import cross, orthonormal, regress
-from mdstats.optimize import stand_in
+from mdstats.optimize import miniature
 from mdstats.optimize.concentrated import MANY_COVARIATES
 from mdstats.optimize.minima import Minimum, aic_point
 from mdstats.optimize.newton import CLEAR_OF_WALL
@@ -39,8 +39,8 @@ def paper_paths(
     problem: Problem, solution: Solution, best: Minimum, positions: Array, quick: bool
 ) -> tuple[Paths, Array]:
     """In the paper's own parameters, which follow a slope through 0. Estimated correlations are
-    ``L'L`` for a triangular ``L``, with the diagonal held at 1. If ``quick``, a stand-in serves for
-    many rows. With the parameters that the paths start from."""
+    ``L'L`` for a triangular ``L``, with the diagonal held at 1. If ``quick``, a miniature serves
+    for many rows. With the parameters that the paths start from."""
     data, least, unit = _rows_for(problem, solution, best, quick)
     model = paper_model(replace(problem, data=data))
     points = _starts(model, solution, best, least)
@@ -206,9 +206,9 @@ def _rows_for(
     if not quick or data.n_rows < _MANY_ROWS:
         return data, solution.deviance / unit, unit
     squares = data if data.exact is None else replace(linearised_at(data, best.coefs), exact=None)
-    small = stand_in.binned(squares)
-    if small is None and (small := stand_in.sampled(squares, 3)) is not None:
-        small = stand_in.matched(small, squares, best.coefs[None])
+    small = miniature.binned(squares)
+    if small is None and (small := miniature.sampled(squares, 3)) is not None:
+        small = miniature.matched(small, squares, best.coefs[None])
     if small is None:
         return data, solution.deviance / unit, unit
     total = data.n_rows if squares.weights is None else squares.weights.sum()

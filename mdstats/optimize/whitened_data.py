@@ -64,7 +64,7 @@ class WhitenedData:
     columns: Array
     outcome: Array
     weights: Array | None = None
-    represents: float = 0.0  # observations behind the rows, if more: a stand-in, or counts
+    represents: float = 0.0  # observations behind the rows, if more: a miniature, or counts
     exact: ScaledFamily | None = None
     repeats: Array | None = None
     unexplained: float = 0.0  # loss that no coefficient changes

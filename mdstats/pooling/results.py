@@ -56,13 +56,13 @@ def pool(fits: Iterable[MDVLMResults]) -> PooledResults:
 @dataclass(frozen=True, repr=False)
 class PooledSummary(formats.Document):
     title: str
-    tables: list[formats.Table]
+    tables: list[formats.TextTable]
     notes: list[str]
 
     def _title(self) -> str:
         return self.title
 
-    def _parts(self) -> list[formats.Table | str]:
+    def _parts(self) -> list[formats.TextTable | str]:
         return [*self.tables, *self.notes]
 
 
@@ -171,7 +171,7 @@ class PooledResults:
             notes.append(f"{failed} of the fits did not converge.")
         headers = ["", *frame.columns[:3], *interval_headers(alpha), "df", "fmi"]
         title = f"Pooled {fit.model.kind}: {fit.model.encoder.formula}"
-        tables = [formats.Table(headers, rows), *ratio_table(fit, frame, alpha)]
+        tables = [formats.TextTable(headers, rows), *ratio_table(fit, frame, alpha)]
         return PooledSummary(title, tables, notes)
 
     def _repr_html_(self) -> str:

@@ -18,7 +18,7 @@ _DETERMINED = 1e-5  # of a row's largest derivative
 _NO_CURVATURE = 1e-8  # of P's largest slope term
 
 
-class Expansion(NamedTuple):
+class RawCurve(NamedTuple):
     """``level + sign * sqrt(x' Q x)``, or at the parabola ``level + x' Q x``, for x = 1 and each
     axis's columns. Each part has its value first, then its derivative along each free direction."""
 
@@ -123,7 +123,7 @@ class Predictor:
                 unknown[span] |= change > _DETERMINED * np.abs(jacobian).max(axis=0)
         return unknown
 
-    def expansion(self) -> Expansion:
+    def expansion(self) -> RawCurve:
         """The curve multiplied out in the user's columns, which stays finite at every limit."""
         form, specification = self.form, self.basis.specification
         widths = [axis.n_columns for axis in specification.axes]
@@ -148,7 +148,7 @@ class Predictor:
             level += self.scale * coefs[:, form.n_inside + parabolic]
         level.imag[1:] += _STEP * self.scale * (self._anchor[1] @ self.free)
         parts = [np.concatenate([each[:1].real, each[1:].imag / _STEP]) for each in (level, matrix)]
-        return Expansion(parts[0], parts[1], parabolic)
+        return RawCurve(parts[0], parts[1], parabolic)
 
     @cached_property
     def _anchor(self) -> tuple[float, Array]:

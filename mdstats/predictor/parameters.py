@@ -36,7 +36,7 @@ class _Axes(NamedTuple):
     spare: Array
 
 
-class Reading(NamedTuple):
+class Parameters(NamedTuple):
     """A batch of solutions as parameters."""
 
     params: Array  # at a limit, a finite point far along the path to it
@@ -52,7 +52,7 @@ class ParameterMap:
     offset: float
     scale: float
 
-    def read(self, coefs: Array, like: Array | None = None, near: bool = False) -> Reading:
+    def read(self, coefs: Array, like: Array | None = None, near: bool = False) -> Parameters:
         """Parameters for each row of ``coefs``, signed by convention or to resemble ``like``.
 
         If ``near``, a limit's stand-in is only a short way along the path, where a refit can start.
@@ -75,7 +75,7 @@ class ParameterMap:
             grown[:, specification.spans[-2].start :] = False
             diverging[parabolic] |= grown
             diverging[:, specification.outer_positions] |= parabolic[:, None]
-        return Reading(params, diverging, settled, matrix, signs)
+        return Parameters(params, diverging, settled, matrix, signs)
 
     def lower_stand_in(self, coefs: Array, sharpness: float) -> Array:
         """Parameters for one parabola, from a root that is only as high as ``1 / sharpness``."""
@@ -83,7 +83,7 @@ class ParameterMap:
         axes = self._axes(matrix, coefs[None])
         return np.asarray(self._assemble(coefs[None], k, axes, self._signs(axes, None))[0])
 
-    def derivatives(self, coefs: Array, directions: Array, reading: Reading) -> Array:
+    def derivatives(self, coefs: Array, directions: Array, reading: Parameters) -> Array:
         """Of the parameters in one solution's ``reading``, along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1], axis=0)
         stepped.imag = _STEP * directions.T

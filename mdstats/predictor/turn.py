@@ -12,7 +12,7 @@ from mdstats.predictor.fitted import Predictor
 _FLAT = 1e-8  # of the radicand, whose typical size is 1, or of its curvature
 
 
-class Turn(NamedTuple):
+class Apex(NamedTuple):
     """``A`` has a trace of 1, so the root's own scale is left out."""
 
     source: Predictor
@@ -42,7 +42,7 @@ class Turn(NamedTuple):
         return np.asarray(gradient @ predictor.free[: form.n_curve] / size)
 
 
-def find_turn(predictor: Predictor) -> Turn | None:
+def find_apex(predictor: Predictor) -> Apex | None:
     """``None`` if the root has no least value, or ends at a wall, or is in the paper's terms."""
     form, structure = predictor.form, predictor.basis.structure
     if structure.mixed or not np.array_equal(form.loadings, structure.form.loadings):
@@ -55,4 +55,4 @@ def find_turn(predictor: Predictor) -> Turn | None:
     least, *slopes = matrix @ np.append(1.0, vertex)
     if np.abs(slopes).max() > _FLAT * size:
         return None
-    return Turn(predictor, matrix[1:, 1:] / size, vertex, least / size if least > _FLAT else 0.0)
+    return Apex(predictor, matrix[1:, 1:] / size, vertex, least / size if least > _FLAT else 0.0)

@@ -12,7 +12,7 @@ from mdstats.inference.limit_curve import LimitCurve, curve_params
 from mdstats.inference.profile import curve_positions
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
 from mdstats.report.equation import tidied
-from mdstats.report.formats import Table, number
+from mdstats.report.formats import TextTable, number
 from mdstats.report.notes import axis_labels
 
 MOST_LEVELS = 20  # a term with more columns is folded to one line
@@ -73,9 +73,9 @@ def interval_headers(alpha: float) -> list[str]:
 
 def estimate_tables(
     fit: Fit, frame: pd.DataFrame, curve: LimitCurve | None, alpha: float
-) -> Iterator[Table]:
+) -> Iterator[TextTable]:
     ends, folded = interval_headers(alpha), long_terms(fit)
-    yield Table(["", *frame.columns[:4], *ends], list(_coefficient_rows(fit, frame, folded)))
+    yield TextTable(["", *frame.columns[:4], *ends], list(_coefficient_rows(fit, frame, folded)))
     if curve is not None and curve.terms:
         title = {"root": "under the root", "flat": "flat line"}.get(curve.shape, curve.shape)
         title += f" in {curve.column}" if curve.column else ""
@@ -84,17 +84,17 @@ def estimate_tables(
         else:
             rows = _rows(curve_params(fit, curve, alpha))
             rows = [[*row[:2], "exact", "", ""] for row in rows] if fit.exact else rows
-        yield Table([title, "coef", "std err", *ends], rows)
+        yield TextTable([title, "coef", "std err", *ends], rows)
     yield from ratio_table(fit, frame, alpha)
 
 
-def ratio_table(fit: Fit, frame: pd.DataFrame, alpha: float) -> Iterator[Table]:
+def ratio_table(fit: Fit, frame: pd.DataFrame, alpha: float) -> Iterator[TextTable]:
     """The ratios of the terms that are not folded, if there are any."""
     if fit.model.link.ratio_name:
         hidden = [frame.index[p] for positions in long_terms(fit).values() for p in positions]
         ratios = ratio_frame(fit, frame).drop(hidden, errors="ignore")
         if len(ratios):
-            yield Table(["", ratios.columns[0], *interval_headers(alpha)], _rows(ratios))
+            yield TextTable(["", ratios.columns[0], *interval_headers(alpha)], _rows(ratios))
 
 
 def _rows(frame: pd.DataFrame) -> list[list[str]]:

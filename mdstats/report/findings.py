@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mdstats.inference.hypothesis import Joint
-from mdstats.report.formats import Document, Table, percent, shown
+from mdstats.report.formats import Document, TextTable, percent, shown
 
 _NUMBERS = ("estimate", "lower", "upper", "pvalue")
 
@@ -86,7 +86,7 @@ class Report(Document):
         for row in self.table.itertuples(index=False, name=None):
             yield row if self.by else (None, *row)
 
-    def _parts(self) -> Iterator[Table | str]:
+    def _parts(self) -> Iterator[TextTable | str]:
         events = "" if self.n_events is None else f", {self.n_events:,.10g} events"
         yield f"{self.nobs:,.10g} rows{events}. Errors: {self.table.attrs['errors']}."
         for name, pvalue in self.pvalues.items():
@@ -112,7 +112,7 @@ class Report(Document):
             for group, other, *values in self.differences.itertuples(index=False):
                 yield f"{shown(group)} less {shown(other)}", *values
 
-    def _curve_table(self) -> Table:
+    def _curve_table(self) -> TextTable:
         attrs, rows = self.table.attrs, []
         for group, value, estimate, lower, upper, pvalue in self._curve_rows():
             ref = attrs["ref"][group] if isinstance(attrs["ref"], dict) else attrs["ref"]
@@ -123,7 +123,7 @@ class Report(Document):
                 cells[1:] = "reference", ""
             rows.append([self._label(group)] * bool(self.by) + [shown(value), *cells])
         headers = [self.variable, attrs["measure"], f"{percent(self.alpha)} CI", "P"]
-        return Table([""] * bool(self.by) + headers, rows)
+        return TextTable([""] * bool(self.by) + headers, rows)
 
     def _title(self) -> str:
         return f"{self.outcome} on {self.variable}" + f", by {self.by}" * bool(self.by)
@@ -155,7 +155,7 @@ class Report(Document):
     summary_frame = to_frame
 
 
-def _rivals_table(rivals: pd.DataFrame) -> Table:
+def _rivals_table(rivals: pd.DataFrame) -> TextTable:
     # "Estimated" is said of correlations, so it means nothing without the orthogonal rival.
     if not any(name.startswith("MDVLM orthogonal") for name in rivals.index):
         rivals = rivals.rename(lambda name: name.replace("MDVLM estimated", "MDVLM U"))
@@ -163,7 +163,7 @@ def _rivals_table(rivals: pd.DataFrame) -> Table:
         [str(name), *(["", ""] if np.isnan(gap) else [f"{k:g}", f"{gap:.1f}"]), verdict]
         for name, k, gap, verdict in rivals[["k", "delta_aic", "verdict"]].itertuples()
     ]
-    return Table(["model", "parameters", "AIC above best", "verdict"], rows)
+    return TextTable(["model", "parameters", "AIC above best", "verdict"], rows)
 
 
 def _range(lower: float, upper: float) -> str:

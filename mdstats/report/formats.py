@@ -16,7 +16,7 @@ from mdstats.report import escape
 _WIDTH = 78
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Plain strings, to be escaped for each format. Each row starts with its name."""
 
     headers: Sequence[str]
@@ -38,7 +38,7 @@ class Document(ABC):
     def _title(self) -> str: ...
 
     @abstractmethod
-    def _parts(self) -> Iterable[Table | str]: ...
+    def _parts(self) -> Iterable[TextTable | str]: ...
 
     def as_text(self) -> str:
         parts = (filled(p) if isinstance(p, str) else f"\n{p.built()}\n" for p in self._parts())

@@ -19,7 +19,7 @@ from mdstats.predictor.edges import ESTIMATED
 from mdstats.report import escape, formats
 from mdstats.report.coefficient_tables import coefficient_frame, estimate_tables, long_terms
 from mdstats.report.equation import equation
-from mdstats.report.formats import Table
+from mdstats.report.formats import TextTable
 from mdstats.report.notes import notes, optimum_note
 
 Pairs = list[tuple[str, str]]
@@ -47,7 +47,7 @@ class Content:
     title: str
     head: tuple[Pairs, Pairs]
     frame: pd.DataFrame
-    estimates: list[Table]
+    estimates: list[TextTable]
     foot: tuple[Pairs, Pairs] | None
     equation: str
     latex_equation: str

@@ -22,7 +22,7 @@ _USUALLY_EXHAUSTIVE, _MOST_EXHAUSTIVE = 3, 7  # terms
 Assignment = tuple[tuple[str, ...], str]  # each term's role, and the constant axis's kind, if any
 
 
-class Search:
+class AxisSelection:
     """Keeps every candidate's statistics, but only the best one's model."""
 
     def __init__(

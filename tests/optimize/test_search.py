@@ -8,7 +8,7 @@ from samples import adjusted, arch, correlated, mixed, plain_ssr, simulate, u_sh
 from scipy.optimize import least_squares
 
 import mdstats as md
-from mdstats.optimize import minima, stand_in
+from mdstats.optimize import miniature, minima
 
 MEANS = {
     "u": u_shape,
@@ -166,8 +166,8 @@ def test_large_data_reach_the_optimum_of_a_search_on_all_rows(formula, mean, mon
     data = simulate(mean, 12_000, seed=5).assign(rare=lambda d: np.where(d.index < 3, "r", "s"))
     data["y"] = data.y.clip(0)
     fit = md.mdvlm(formula, data).fit()
-    monkeypatch.setattr(stand_in, "FEWEST_ROWS", 10**9)
-    monkeypatch.setattr(stand_in, "_BINS", 10**9)
+    monkeypatch.setattr(miniature, "FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(miniature, "_BINS", 10**9)
     whole = md.mdvlm(formula, data).fit()
     assert gap(fit, whole.ssr) == pytest.approx(0, abs=0.01)
     assert (fit.status, fit.df_resid, fit.converged) == (whole.status, whole.df_resid, True)

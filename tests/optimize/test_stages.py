@@ -11,12 +11,12 @@ import mdstats as md
 from mdstats.optimize import (
     creeping,
     locate,
+    miniature,
     multistart,
     objective,
     refits,
     relaxation,
     search,
-    stand_in,
     vees,
 )
 
@@ -102,7 +102,7 @@ def test_a_matched_sample_saves_passes_over_all_rows(monkeypatch):
 
     monkeypatch.setattr(objective, "accumulate", counted)
     matched = passes()
-    monkeypatch.setattr(stand_in, "matched", lambda sample, *args: sample)
+    monkeypatch.setattr(miniature, "matched", lambda sample, *args: sample)
     assert matched <= passes() / 2
 
 

@@ -1,4 +1,4 @@
-"""A few weighted rows that stand in for many in a least-squares search.
+"""A miniature: a few weighted rows that replace many in a least-squares search.
 
 Bins
     If the root reads one column, rows with nearly the same value of it are merged. What the
