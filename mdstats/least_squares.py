@@ -8,6 +8,8 @@ from mdstats.blocks import row_blocks
 
 RIDGE = 1e-12  # of each column's own sum of squares: enough to share out collinear columns
 MANY_COLUMNS = 100  # beyond which a factorisation costs more than a pass over the rows
+# BLAS pads so thin a product, which is then two or three times quicker a column at a time.
+_FEW_COLUMNS, _MANY_ROWS = 8, 4000
 _WELL_POSED = 1e-5
 _COLLINEAR = 1e-11  # of a combination's squared length, for columns of length 1
 
@@ -17,9 +19,20 @@ def cross(columns: Array, weights: Array | None, others: Array | None = None) ->
     if weights is not None and weights.ndim == 1 and columns.ndim == 2 and others is None:
         # In blocks, so that no second copy of many rows is made.
         spans = row_blocks(len(weights), len(columns))
-        return np.asarray(sum((columns[:, s] * weights[s]) @ columns[:, s].T for s in spans))
+        return np.asarray(sum(squares_of(columns[:, span], weights[span]) for span in spans))
     weighted = columns if weights is None else columns * weights[..., None, :]
     return np.asarray(weighted @ (columns if others is None else others).swapaxes(-1, -2))
+
+
+def squares_of(columns: Array, weights: Array) -> Array:
+    """`cross` of one block of rows with itself."""
+    size, n_rows = columns.shape[-2:]
+    if size > _FEW_COLUMNS or n_rows < _MANY_ROWS or columns.ndim > 2:
+        return np.asarray((columns * weights[..., None, :]) @ columns.swapaxes(-1, -2))
+    total = np.empty((*weights.shape[:-1], size, size))
+    for end, column in enumerate(columns, 1):
+        total[..., end - 1, :end] = total[..., :end, end - 1] = (column * weights) @ columns[:end].T
+    return total
 
 
 def ridge_solve(gram: Array, moments: Array, ridge: float = RIDGE) -> Array:

@@ -142,8 +142,10 @@ class BoundModel:
         if data.outcome.min() > 0:
             return
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        if not _is_negative(data.outcome, weights):
+            return
         explained = data.covariates @ (data.outcome * weights) / data.n_rows @ data.covariates
-        if _is_negative(data.outcome, weights) and _is_negative(data.outcome - explained, weights):
+        if _is_negative(data.outcome - explained, weights):
             left, right = self.encoder.formula.split("~", 1)
             raise NegativeOutcomeError(
                 f"the outcome {self.layout.outcome} is not positive in "
@@ -161,9 +163,9 @@ def _present(rows: T | None) -> T:
 
 
 def _is_negative(outcome: Array, weights: Array) -> bool:
-    negative, squares = outcome < 0, weights * outcome * outcome
-    many = weights @ negative > _NEGATIVE_ROWS * len(outcome)
-    return bool(many or squares @ negative >= _NEGATIVE_SQUARES * squares.sum())
+    rows, weighted = np.flatnonzero(outcome < 0), weights * outcome
+    many = weights[rows].sum() > _NEGATIVE_ROWS * len(outcome)
+    return bool(many or weighted[rows] @ outcome[rows] >= _NEGATIVE_SQUARES * (weighted @ outcome))
 
 
 def specify(layout: Layout, corr: Array | None, kind: FamilyKind) -> Specification:

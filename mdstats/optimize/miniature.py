@@ -17,7 +17,7 @@ import numpy as np
 
 from mdstats._typing import Array
 from mdstats.blocks import row_blocks
-from mdstats.least_squares import cross, orthonormal, regress, ridge_solve
+from mdstats.least_squares import cross, orthonormal, regress, ridge_solve, squares_of
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import quadratic, root
 from mdstats.predictor.products import product_form
@@ -26,6 +26,7 @@ from mdstats.predictor.quadratic import Form
 _BINS = 384
 _ALL_READ = 10_000  # rows, up to which nothing depends on their order
 _MOST_SORTED = 50_000
+_RUN = 32  # rows
 FEWEST_ROWS, _ROWS_PER_COEFFICIENT = 1200, 40
 _MOST_MATCHED = 120  # products of columns
 _MATCHING_RIDGE = 1e-8
@@ -49,7 +50,7 @@ def binned(data: WhitenedData) -> WhitenedData | None:
         values = np.concatenate([block.columns, block.outcome[None]])
         weighted = values if block.weights is None else values * block.weights
         sums += [np.bincount(bins, row, _BINS + 1) for row in weighted]
-        squares += weighted @ values.T
+        squares += squares_of(values, weighted[1])  # the constant's row holds the weights
     weights = sums[1, sums[1] > 0]
     means = sums[:, sums[1] > 0] / weights
     within = squares - cross(means, weights)
@@ -98,15 +99,25 @@ def sampled(data: WhitenedData, larger: int = 1) -> WhitenedData | None:
         mixed = np.sqrt(np.arange(2, 2 + len(data.columns))) @ data.columns
         order = np.argsort(mixed + _TIE_BREAK * data.outcome)
         reach = reach[order]
-    np.cumsum(reach, out=reach)
     # One draw from each of ``size`` equal strata: as even as a stride, but blind to periodic order.
-    targets = (np.arange(size) + np.random.default_rng(0).random(size)) * (reach[-1] / size)
-    rows, counts = np.unique(reach.searchsorted(targets), return_counts=True)
+    shares = (np.arange(size) + np.random.default_rng(0).random(size)) / size
+    rows, counts = np.unique(_rows_at(reach, shares), return_counts=True)
     rows = rows if order is None else order[rows]
     columns, outcome = np.ascontiguousarray(data.columns[:, rows]), data.outcome[rows]
     weights = counts / importance(columns, outcome)
     represents = data.n_observations
     return WhitenedData(data.form, columns, outcome, weights / weights.mean(), represents)
+
+
+def _rows_at(sizes: Array, shares: Array) -> Array:
+    """Where the running total of ``sizes`` reaches each share. That total is slow to make, so it
+    is made over runs of rows, and then within the runs that are hit."""
+    starts = np.arange(0, len(sizes), _RUN)
+    ends = np.add.reduceat(sizes, starts).cumsum()
+    runs = ends.searchsorted(targets := shares * ends[-1])
+    rows = np.minimum(starts[runs, None] + np.arange(_RUN - 1), len(sizes) - 1)
+    totals = np.append(0.0, ends)[runs, None] + sizes[rows].cumsum(axis=1)
+    return np.asarray(np.minimum(starts[runs] + (totals < targets[:, None]).sum(1), len(sizes) - 1))
 
 
 def matched(sample: WhitenedData, data: WhitenedData, anchor: Array) -> WhitenedData:

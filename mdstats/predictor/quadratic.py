@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdstats._typing import Array
+from mdstats.least_squares import squares_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,7 @@ def inside_derivatives(
 ) -> tuple[Array, Array]:
     """Gradient and Hessian, under the root, of row losses with these derivatives in ``f``."""
     total = (gradient @ first[:, :, None])[:, :, 0]
-    hessian = (gradient * second[:, None, :]) @ gradient.swapaxes(-1, -2)
+    hessian = squares_of(gradient, second)
     if form.n_inside > form.n_pairs:
         _add_loading_curvature(hessian, form, coefs, columns, first)
     return total, hessian

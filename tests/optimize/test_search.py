@@ -172,3 +172,11 @@ def test_large_data_reach_the_optimum_of_a_search_on_all_rows(formula, mean, mon
     assert gap(fit, whole.ssr) == pytest.approx(0, abs=0.01)
     assert (fit.status, fit.df_resid, fit.converged) == (whole.status, whole.df_resid, True)
     assert_allclose(fit.get_prediction().se_mean, whole.get_prediction().se_mean, rtol=1e-3)
+
+
+@pytest.mark.parametrize("n", [1, 31, 32, 33, 5000])
+def test_drawing_by_runs_finds_the_rows_of_a_plain_running_total(n):
+    rng = np.random.default_rng(n)
+    sizes, shares = rng.lognormal(0, 2, n), rng.random(300)
+    expected = sizes.cumsum().searchsorted(shares * sizes.sum())
+    assert (miniature._rows_at(sizes, shares) == expected).all()

@@ -124,10 +124,11 @@ def _after_fitting() -> Iterator[Race]:
 
 def _importing() -> Iterator[Race]:
     compileall.compile_dir(Path(md.__file__).parent, quiet=1)  # as pip does when it installs
-    ours, theirs = (
-        seconds(partial(subprocess.check_call, [sys.executable, "-c", f"import {module}"]), 6)
+    runs = [
+        partial(subprocess.check_call, [sys.executable, "-c", f"import {module}"])
         for module in ("mdstats", "statsmodels.formula.api")
-    )
+    ]
+    ours, theirs = np.min([[timeit(run, number=1) for run in runs] for _ in range(8)], axis=0)
     yield Race("`import mdstats`", "`import statsmodels.formula.api`", ours, theirs, 1.1)
 
 
