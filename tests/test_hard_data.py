@@ -181,6 +181,9 @@ def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall()
         (7255, "consistency"),
         (7262, "curve, against the turn"),
         (7355, "get_margeff"),
+        (7331, "contrast"),
+        (7331, "predict_survival"),
+        (7352, "get_margeff"),
     ],
 )
 def test_the_sweep_finds_no_fault_in_extreme_fits(seed, call):

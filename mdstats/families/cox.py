@@ -167,7 +167,8 @@ class Cox(Family):
             np.searchsorted(sets.strata, sets.strata), np.arange(sets.size) + 1, sets.size
         )
         hazard = so_far.over_times(likelihood.hazard[0], careful=so_far.subtracts)
-        return Baseline(sets.strata, sets.times, hazard * np.exp(-likelihood.shift[0]))
+        with np.errstate(over="ignore"):  # as under separation
+            return Baseline(sets.strata, sets.times, hazard * np.exp(-likelihood.shift[0]))
 
     def simulate(self, eta: Array, dispersion: float, rng: np.random.Generator) -> Self:
         """Davison and Hinkley's conditional bootstrap, with event times from the fitted hazard.

@@ -156,7 +156,8 @@ def marginal_effects(
         at, atexog = "overall", {**at, **(atexog or {})}
     rows = Averaging(wide, at, atexog)
     names = [variables] if isinstance(variables, str) else variables or model.encoder.variables
-    found = dict(pair for name in names for pair in _effects(model, rows, name))
+    with np.errstate(invalid="ignore", over="ignore"):  # a separated fit's means may be infinite
+        found = dict(pair for name in names for pair in _effects(model, rows, name))
     totals = np.reshape(list(found.values()), (len(found), 1 + len(wide.cov))).T
     estimates, errors = (pd.Series(each, list(found)) for each in _with_errors(wide, totals))
     _warn_undefined(list(estimates.index[estimates.isna()]))
@@ -191,11 +192,11 @@ def contrast(
         raise ValueError("a Cox model has only hazard ratios; for risks use predict_survival()")
     ratio = ratio or model.specification.free_level
     rows = Averaging(wide, *(("mean", at) if isinstance(at, Mapping) else (at, None)))
-    totals = rows.means(name, values)
-    totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = rows.means(name, values)
+        totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
         estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
-    _warn_undefined([f"{name} at {a} and {b}"] if np.isnan(estimate).any() else [])
+    _warn_undefined([f"{name} at {a} and {b}"] if np.isnan([estimate, error]).any() else [])
     margin = critical_value(alpha, wide.df_tests) * error
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         pvalue = two_sided(np.where(estimate == 0, 0.0, estimate / error), wide.df_tests)
