@@ -16,7 +16,8 @@ _LARGE = 200_000  # rows times squared parameters; a clock costs more than a sma
 def progress_bar(label: str, total: int | None, show: bool, **style: str) -> Iterator[Any]:
     from tqdm import tqdm
 
-    options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False, "disable": not show}
+    options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False}
+    options |= {} if show else {"disable": True}  # False would override TQDM_DISABLE
     with tqdm(total=total, desc=label, **options, **style) as bar:
         ended = Event()
 

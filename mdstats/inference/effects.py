@@ -196,7 +196,8 @@ def contrast(
         totals = rows.means(name, values)
         totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
         estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
-    _warn_undefined([f"{name} at {a} and {b}"] if np.isnan([estimate, error]).any() else [])
+    defined = np.isfinite(estimate).all() and not np.isnan(error).any()
+    _warn_undefined([] if defined else [f"{name} at {a} and {b}"])
     margin = critical_value(alpha, wide.df_tests) * error
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         pvalue = two_sided(np.where(estimate == 0, 0.0, estimate / error), wide.df_tests)
