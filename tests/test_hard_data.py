@@ -14,7 +14,7 @@ from statsmodels.tools.sm_exceptions import PerfectSeparationWarning, ValueWarni
 
 import mdstats as md
 from mdstats import progress
-from mdstats.inference import terms
+from mdstats.inference import curve_table, terms
 from validation.benchmark.timing import cohort
 from validation.sweep.__main__ import run
 from validation.sweep.cases import draw
@@ -179,7 +179,6 @@ def test_the_estimates_can_be_scored_with_a_vanished_axis_and_rows_on_the_wall()
         (3046, "pool, plot"),
         (7038, "get_influence"),
         (7255, "consistency"),
-        (7262, "curve, against the turn"),
         (7355, "get_margeff"),
         (7331, "contrast"),
         (7331, "predict_survival"),
@@ -224,3 +223,15 @@ def test_a_separated_level_leaves_a_cox_fits_other_robust_errors_alone():
     stratified = case._replace(options=case.options | {"strata": "nodegree"})
     limit = stratified.model("imag(1) + imag(re75) + re74 + re74:nodegree").fit()
     assert_allclose(fit.HC0_se[-2:], limit.HC0_se[-2:], rtol=1e-3)
+
+
+def test_a_rise_from_a_turn_that_is_off_by_rounding_is_within_its_limits(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.integers(20, 70, 400)
+    data = pd.DataFrame({"x": x, "y": 3 * np.abs(x - 45) + rng.normal(0, 5, 400)})
+    fit = md.mdvlm("y ~ 1 + real(x)", data).fit()
+    turn = fit.curve("x", ref="turn").attrs["ref"]
+    shifted = curve_table.TurnPlace(turn + 1e-6, 1.0, np.linspace(20, 69, 9))
+    monkeypatch.setattr(curve_table, "deepest_turn", lambda curve: shifted)
+    row = fit.curve("x", [turn], ref="turn").iloc[0]
+    assert row.lower <= row.estimate < 0 < row.upper

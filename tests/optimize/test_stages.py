@@ -147,8 +147,10 @@ def test_a_lopsided_cap_that_dives_at_rows_with_no_events_is_separated():
 
 
 def test_a_v_that_few_rows_are_beyond_is_not_taken_for_a_line():
-    with pytest.warns(PerfectSeparationWarning):
+    # Rounding decides whether it creeps far enough along its limit to be called separated too.
+    with warnings.catch_warnings(action="ignore", category=PerfectSeparationWarning):
         found = fit("dead ~ real(1) + real(x) + real(u) + x + u", 4, 150, "estimate")
+    assert found.status == "limit"
     assert found.deviance < 123.49
     assert -2 * found.llf == pytest.approx(found.deviance)
 
