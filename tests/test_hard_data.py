@@ -231,7 +231,7 @@ def test_a_rise_from_a_turn_that_is_off_by_rounding_is_within_its_limits(monkeyp
     data = pd.DataFrame({"x": x, "y": 3 * np.abs(x - 45) + rng.normal(0, 5, 400)})
     fit = md.mdvlm("y ~ 1 + real(x)", data).fit()
     turn = fit.curve("x", ref="turn").attrs["ref"]
-    shifted = curve_table.TurnPlace(turn + 1e-6, 1.0, np.linspace(20, 69, 9))
+    shifted = curve_table.TurnPlace(turn + 1e-6, 1.0, np.array([20, turn + 1e-6, 69]))
     monkeypatch.setattr(curve_table, "deepest_turn", lambda curve: shifted)
     row = fit.curve("x", [turn], ref="turn").iloc[0]
     assert row.lower <= row.estimate < 0 < row.upper
