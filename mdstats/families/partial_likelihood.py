@@ -96,7 +96,7 @@ class PartialLikelihood:
 
     @property
     def half_deviance(self) -> Array:
-        """Never negative, as small weights can make the loss."""
+        """Never negative, whereas small weights can take the loss below 0."""
         return np.asarray(self.loss - self.failures.of_weights)
 
     def log_denominators(self) -> Array:

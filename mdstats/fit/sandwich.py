@@ -104,7 +104,9 @@ def repaired(
         return meat
     lone, rest = np.hstack([lone, rest @ vectors[:, empty]]), rest @ vectors[:, ~empty]
     # Centring stands in for Cox's risk sets, and overstates a direction that they all but absorb.
-    units = lone / np.sqrt(np.maximum(cross(lone.T @ columns, weights).diagonal(), 1.0))
+    squares = np.square(lone.T @ columns)
+    lengths = squares.sum(axis=1) if weights is None else squares @ weights
+    units = lone / np.sqrt(np.maximum(lengths, 1.0))
     own = (rest * values[~empty]) @ rest.T + lone @ (units.T @ usual @ units) @ lone.T
     back = information @ whiten.T
     return np.asarray(back @ own @ back.T)

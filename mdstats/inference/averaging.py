@@ -67,11 +67,11 @@ class Averaging:
         below, above = neighbours(observed, values)
         here, shares = self._here if self._overall else self._columns({name: values})
         low, high = (self._columns({name: each})[0] for each in (below, above))
-        step = above - below
+        step, span = above - below, np.ptp(observed)
         total = np.zeros(1 + self._predictor.n_directions)
         if (
-            not np.ptp(observed)
-            or not without_jumps(model, low, high, step, np.ptp(observed))
+            not span
+            or not without_jumps(model, low, high, step, span)
             or (values.min() == observed.min() and starts_vertically(model, name))
             or self._undetermined(low, high)
         ):

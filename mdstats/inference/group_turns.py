@@ -157,10 +157,10 @@ def compare_turns(
         ["estimate", "lower", "upper", "kind", "verdict"],
     ).assign(nobs=nobs)
     differences = pd.DataFrame(
-        [(b, a, *turn_difference(points[b], points[a])) for a, b in combinations(points, 2)],
+        [(b, a, *_turn_difference(points[b], points[a])) for a, b in combinations(points, 2)],
         columns=["group", "reference", "estimate", "lower", "upper", "pvalue"],
     )
-    common = common_turn_pvalue([point.profile for point in points.values() if point.profile])
+    common = _common_turn_pvalue([point.profile for point in points.values() if point.profile])
     return GroupTurns(var, by, table, common, curves_pvalue, differences, points, alpha, method)
 
 
@@ -172,7 +172,7 @@ def _distance(profiles: list[NadirProfile], shifts: list[Any]) -> Array:
     return np.sqrt(np.min(squares, axis=-1))
 
 
-def common_turn_pvalue(profiles: list[NadirProfile]) -> float:
+def _common_turn_pvalue(profiles: list[NadirProfile]) -> float:
     """A group that does not turn tells against no place."""
     if len(profiles) < 2:
         return 1.0
@@ -180,7 +180,7 @@ def common_turn_pvalue(profiles: list[NadirProfile]) -> float:
     return joint_pvalue(statistic, len(profiles) - 1, min(each.df for each in profiles))
 
 
-def turn_difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ...]:
+def _turn_difference(group: TurningPoint, reference: TurningPoint) -> tuple[float, ...]:
     estimate = group.estimate - reference.estimate
     if group.profile is None or reference.profile is None:
         return estimate, -np.inf, np.inf, 1.0
@@ -192,4 +192,4 @@ def turn_difference(group: TurningPoint, reference: TurningPoint) -> tuple[float
     )
     critical = critical_value(group.alpha, min(first.df, second.df))
     ends = accepted_range(shifts, _distance(profiles, [shifts, 0.0]), critical)
-    return estimate, *ends, common_turn_pvalue(profiles)
+    return estimate, *ends, _common_turn_pvalue(profiles)

@@ -113,10 +113,9 @@ def describe(problem: Problem, found: Search) -> Solution:
     units = convert.units()
     rank, loose, underdetermined = _identified(problem, local.rank, _moved(idle, units))
     edges = _edges(problem, best, local, params, reading.settled.get(0))
-    separated, n_at_bounds = _moved(running, 1e3 * units), rows_at_bounds(problem, coefs)
-    if n_at_bounds or separated.any():
-        positions = tuple(np.flatnonzero(separated).tolist())
-        edges = replace(edges, separated=positions, n_at_bounds=n_at_bounds)
+    separated = _moved(running, 1e3 * units)
+    positions = tuple(np.flatnonzero(separated).tolist())
+    edges = replace(edges, separated=positions, n_at_bounds=rows_at_bounds(problem, coefs))
     marks = np.array(mark_parameters(basis, edges, params, loose), dtype=object)
     if local.n_on_wall:
         marks[(marks == ESTIMATED) & ~_moved(sensitivity, units)] = BOUNDARY

@@ -108,9 +108,16 @@ class PooledResults:
     @property
     def _subject(self) -> Subject:
         imputed = self._imputed
-        functions: Any = curves.PooledCurve, curves.curve_table, turns.turning_point
-        functions += turns.turning_points_by, turns.association_test, turns.nonlinearity_test
-        return Subject(imputed.model, imputed.fits, *(partial(each, imputed) for each in functions))
+        return Subject(
+            imputed.model,
+            imputed.fits,
+            curve=partial(curves.PooledCurve, imputed),
+            table=partial(curves.curve_table, imputed),
+            turning_point=partial(turns.turning_point, imputed),
+            turning_points_by=partial(turns.turning_points_by, imputed),
+            association_test=partial(turns.association_test, imputed),
+            nonlinearity_test=partial(turns.nonlinearity_test, imputed),
+        )
 
     @cached_property
     def pvalues(self) -> pd.Series:

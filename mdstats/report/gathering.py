@@ -45,7 +45,7 @@ def turn_of(point: TurningPoint, group: Any = None) -> Turn:
     return Turn(group, point.kind, *place, point.inside, point.verdict, point.supported, preferred)
 
 
-def turn_notes(points: Mapping[Any, TurningPoint], by: str | None) -> Iterator[str]:
+def _turn_notes(points: Mapping[Any, TurningPoint], by: str | None) -> Iterator[str]:
     for group, point in points.items():
         whose = "" if by is None else f" for {by} = {shown(group)}"
         if point.form_rejected:
@@ -67,7 +67,7 @@ def turn_notes(points: Mapping[Any, TurningPoint], by: str | None) -> Iterator[s
         yield "A turn's interval holds for any U or inverted U, not only for the fitted form."
 
 
-def reference_note(var: str, ref: Any, used: Any) -> str:
+def _reference_note(var: str, ref: Any, used: Any) -> str:
     if ref is None:
         return f"The reference is the median, {var} = {shown(used)}; ref= sets another."
     if isinstance(used, dict):
@@ -94,7 +94,7 @@ def report(
         own = points[None].estimate if isinstance(used, str) and by is None else used
         values = np.union1d(typical, [own] * (isinstance(own, Real) and math.isfinite(own)))
     table = subject.table(var, values, used, at, by, alpha)
-    notes = [reference_note(var, ref, table.attrs["ref"]), *turn_notes(points, by)]
+    notes = [_reference_note(var, ref, table.attrs["ref"]), *_turn_notes(points, by)]
     if table.iloc[:, -4].isna().any():
         notes.append("The curve is undefined where f < 0, or where the data cannot determine it.")
     if settings := ", ".join(f"{name} = {shown(value)}" for name, value in (at or {}).items()):

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
 from mdstats.inference.curve_table import curve_table
-from mdstats.inference.group_turns import turning_points_by
-from mdstats.inference.nonlinearity import nonlinearity_test
-from mdstats.inference.terms import association_test
-from mdstats.inference.turning import turning_point
+from mdstats.inference.group_turns import GroupTurns, turning_points_by
+from mdstats.inference.nonlinearity import NonlinearityTest, nonlinearity_test
+from mdstats.inference.terms import Joint, association_test
+from mdstats.inference.turning import TurningPoint, turning_point
 
 
 class Subject(NamedTuple):
@@ -22,15 +24,22 @@ class Subject(NamedTuple):
 
     model: BoundModel
     fits: Sequence[Fit]
-    curve: Callable[..., Any]
-    table: Callable[..., Any]
-    turning_point: Callable[..., Any]
-    turning_points_by: Callable[..., Any]
-    association_test: Callable[..., Any]
-    nonlinearity_test: Callable[..., Any]
+    curve: Callable[..., Curve]
+    table: Callable[..., pd.DataFrame]
+    turning_point: Callable[..., TurningPoint]
+    turning_points_by: Callable[..., GroupTurns]
+    association_test: Callable[..., Joint]
+    nonlinearity_test: Callable[..., NonlinearityTest]
 
 
 def single(fit: Fit) -> Subject:
-    functions: Any = Curve, curve_table, turning_point, turning_points_by
-    functions += association_test, nonlinearity_test
-    return Subject(fit.model, [fit], *(partial(each, fit) for each in functions))
+    return Subject(
+        fit.model,
+        [fit],
+        curve=partial(Curve, fit),
+        table=partial(curve_table, fit),
+        turning_point=partial(turning_point, fit),
+        turning_points_by=partial(turning_points_by, fit),
+        association_test=partial(association_test, fit),
+        nonlinearity_test=partial(nonlinearity_test, fit),
+    )

@@ -68,6 +68,7 @@ def statistics(each: Entry) -> dict[str, float]:
         row |= {"mse": deviance / family.nobs} if name == "gaussian" else {"deviance": deviance}
     if fit is not None and design_based(fit.model, fit.errors):
         # R's convention, but an estimated dispersion needs the likelihood to be free of units.
+        # A Cox deviance leaves out the weights' constant, which R's AIC has.
         fixed = fixed_dispersion(family.kind) and name != "cox"
         misfit = deviance if fixed else -2 * family.loglike(each.eta, fit.df_resid)
         effective = effective_parameters(fit)

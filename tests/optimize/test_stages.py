@@ -168,7 +168,7 @@ def test_a_resample_that_needs_its_own_search_is_fitted_under_the_exact_loss(wei
     assert params[0, -1] == pytest.approx(direct.params["z"], rel=1e-4)
 
 
-def test_a_search_stops_once_every_outcome_is_separated(monkeypatch):
+def test_a_search_stops_once_every_outcome_is_separated():
     data = awkward(3, 60).assign(dead=lambda rows: 1 * (rows.x + rows.z > 0.5))
     model = md.glm("dead ~ real(1) + real(x) + x + z", data, family="binomial")
     with pytest.warns(PerfectSeparationWarning):
