@@ -14,8 +14,8 @@ _FEWEST_ROWS = 1024
 _OPENBLAS_NAMES = [f"{a}openblas_%s_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")]
 
 
-def row_blocks(n_rows: int, values_per_row: int) -> list[slice]:
-    size = max(_BLOCK_VALUES // max(values_per_row, 1), _FEWEST_ROWS)
+def row_blocks(n_rows: int, values_per_row: int, fewest: int = _FEWEST_ROWS) -> list[slice]:
+    size = max(_BLOCK_VALUES // max(values_per_row, 1), fewest)
     return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
 
 

@@ -13,11 +13,11 @@ from mdstats.families.links import fixed_dispersion
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
-from mdstats.fit.lookalike import find_lookalike
+from mdstats.fit.lookalike import find_lookalikes
 from mdstats.optimize import Search, Solution, widened
 from mdstats.predictor.edges import ESTIMATED
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Lookalike, hedged
+from mdstats.predictor.hedged import Lookalikes, hedged
 
 
 class Kept(NamedTuple):
@@ -27,7 +27,7 @@ class Kept(NamedTuple):
     scale: float
     off_edges: "Fit | None"  # None if that is the fit itself
     robust_cov: Array | None
-    lookalike: Lookalike | None = None
+    lookalikes: Lookalikes | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +52,21 @@ class Fit:
     @cached_property
     def for_effects(self) -> "Fit":
         """The fit that bands, contrasts and marginal effects take their errors from: `off_edges`,
-        allowing for a sharper or rounder turn that the data cannot rule out."""
+        with directions to the sharper and rounder turns that the data cannot rule out."""
         fit = self.off_edges
-        if self.lookalike is None:
+        if self.lookalikes is None:
             return fit
-        predictor, cov = hedged(fit.predictor, fit.cov, self.lookalike)
-        return replace(fit, solution=replace(fit.solution, predictor=predictor), cov=cov)
+        predictor = hedged(fit.predictor, self.lookalikes)
+        return replace(fit, solution=replace(fit.solution, predictor=predictor))
 
     @cached_property
-    def lookalike(self) -> Lookalike | None:
+    def lookalikes(self) -> Lookalikes | None:
         if self.kept is not None:
-            return self.kept.lookalike
+            return self.kept.lookalikes
         if not self._has_uncertain_curve:
             return None
-        fit, rows = self.off_edges, (self.model.family, self.model.design.columns)
-        return find_lookalike(fit.predictor, fit.cov, *rows, fit.errors, self.df_resid)
+        fit, model = self.off_edges, self.model
+        return find_lookalikes(fit.predictor, fit.cov, model.family, model.design.columns)
 
     @property
     def _has_uncertain_curve(self) -> bool:
@@ -210,7 +210,7 @@ class Fit:
             )
 
         off_edges = None if self.off_edges is self else bare(self.off_edges, None, None)
-        return bare(self, off_edges, self.robust_cov, self.lookalike)
+        return bare(self, off_edges, self.robust_cov, self.lookalikes)
 
 
 def standard_errors(variances: Array) -> Array:

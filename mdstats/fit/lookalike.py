@@ -1,152 +1,116 @@
-"""The curve that a fit is hard to tell from, and how likely it is beside the fit.
-
-A rounded fit's lookalike is the nearest V, and a V's is rounded by one standard error. Both come
-from regressions on the likelihood's quadratic expansion at the fit, with no search.
-"""
+"""The curves that a fit is hard to tell from: Vs, and turns that are sharper or rounder."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
 
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.families.base import Family
-from mdstats.fit import covariance
-from mdstats.fit.covariance import ErrorModel
-from mdstats.least_squares import RIDGE, ridge_solve
-from mdstats.optimize import quantiles, with_directions
+from mdstats.fit.expansion import Expansion, Regressions
+from mdstats.optimize import quantiles
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Lookalike
+from mdstats.predictor.hedged import Lookalikes
 from mdstats.predictor.turn import Apex, find_apex
 
-_LEAST_WEIGHT = 1e-3
+_RULED_OUT = 14.0  # a V's cost, in squared standard errors
+_CLEAREST = 1e10  # a curve's signal, in the same, past which costs are lost to rounding
 _MANY_ROWS, _TRIAL_ROWS = 100_000, 10_000  # what a small share rules out, all the rows do
 _PLACES = np.linspace(0.05, 0.95, 19)  # shares of the rows, at which a V's vertex is tried
-_TOO_FAR = 2.0  # squared standard errors from the fit
-
-
-class _Rows(NamedTuple):
-    """With the fit's values there."""
-
-    family: Family
-    columns: Sequence[Array]
-    eta: Array
-    errors: ErrorModel
-
-    def moments(self, start: Array | float, directions: Array) -> tuple[Array, Array]:
-        """The normal equations of the step along ``directions`` from the values ``start``."""
-        gram = self.family.information(self.eta, np.vstack([directions, self.eta - start]))
-        scores = self.family.row_scores(self.eta, directions).sum(axis=1)
-        return gram[:-1, :-1], gram[:-1, -1] + scores
-
-
-class _Candidate(NamedTuple):
-    predictor: Predictor
-    step: Array
-    jacobian: Array
-    distance: float  # from the fit, in squared standard errors
-    weight: float  # Akaike's
+_SKETCH = np.linspace(0.0025, 0.9975, 200)  # shares of the rows that stand for them all
+_ROUNDINGS = np.append(0.0, np.geomspace(1e-6, 1e3, 46))  # of the mean square distance to a vertex
+# In standard errors: other Vs' vertices from the best one's, and other roundings from the fit's.
+_ASIDE, _ALONG = 1.3, np.array([-1.2, 1.2, 2.5, 5.0])
+_BLUR = 0.3  # of the farthest step aside, over which derivatives round off a corner
+# Of its cost, that a V bears. Its vertex is a corner of the model, where the likelihood ratio runs
+# above chi-squared.
+_VEE_SHARE = 0.8
+_MOST_WAYS = 2  # in which a vertex is moved aside; with more, few rows lie near it
 
 
 @one_thread()
-def find_lookalike(
-    own: Predictor,
-    cov: Array,
-    family: Family,
-    columns: Sequence[Array],
-    errors: ErrorModel,
-    df_resid: float,
-) -> Lookalike | None:
-    """``None`` if the fit has no turn among the rows, or the data rule its lookalike out."""
-    turn, many = find_apex(own), len(family.outcome) >= _MANY_ROWS
-    if turn is None or own.unidentified.size or not (turn.rounding or own.lift):
+def find_lookalikes(
+    own: Predictor, cov: Array, family: Family, columns: Sequence[Array]
+) -> Lookalikes | None:
+    """``None`` if the fit has no turn or the data rule out a V, so that Wald's limits hold."""
+    turn, n_rows = find_apex(own), len(family.outcome)
+    if turn is None or own.unidentified.size or not (own.form.raised or _can_round(turn)):
         return None
-    pointed = turn._replace(rounding=0.0)
-    if turn.rounding and many and _is_ruled_out(pointed, family, columns):
+    if n_rows >= _MANY_ROWS:
+        chosen = np.random.default_rng(0).integers(n_rows, size=_TRIAL_ROWS)
+        some = family.take(chosen), [block[:, chosen] for block in columns]
+        if _best_vee(Expansion(turn, cov * n_rows / _TRIAL_ROWS, *some), turn, 2) is None:
+            return None
+    around = Expansion(turn, cov, family, columns)
+    if (best := _best_vee(around, turn)) is None:
         return None
-    rows = _Rows(family, columns, own.eta(columns), errors)
-    if not turn.rounding:
-        best = _rounded(rows, turn, cov)
-    elif many or not own.basis.structure.can_cross:
-        best = _nearest(rows, pointed)
-    else:
-        best = _nearest(rows, _with_best_vertex(rows, pointed))
-    if best is None or not best.weight > _LEAST_WEIGHT:
+    vertex, vee = best
+    if not 0 < (signal := vee.signal / around.dispersion) < _CLEAREST:
         return None
-    other, cov = (
-        best.predictor,
-        covariance.estimate(errors, family, rows.eta, best.jacobian, df_resid),
-    )
-    lookalike = Lookalike(other.coefs, other.free, other.lift, best.step, cov, best.weight)
-    return lookalike if cov.trace() > 0 else None
+    squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
+    vees, rounded, effect = _vertices(around, turn, vertex, vee), np.zeros(0), np.zeros(len(cov))
+    if _can_round(turn):
+        rounded, gradient = _roundings(turn, squares, signal), turn.rounding_gradient()
+        effect = around.expected @ gradient
+        effect /= np.sqrt(effect @ gradient) or 1.0
+    roundings = np.append(np.zeros(len(vees)), rounded)[:, None]
+    blur = _BLUR**2 * turn.squares(vees.T, vertex).max()
+    roots = turn.roots(np.vstack([vees, np.tile(vertex, (len(rounded), 1))]))
+    roots = roots._replace(roundings=roundings, lifts=np.maximum(blur - roundings, 0.0))
+    found = around.regress(roots)
+    found.costs[: len(vees)] *= _VEE_SHARE
+    return Lookalikes(roots, *found[:4], around.expected, effect)
 
 
-def _is_ruled_out(turn: Apex, family: Family, columns: Sequence[Array]) -> bool:
-    chosen = np.random.default_rng(0).integers(len(family.outcome), size=_TRIAL_ROWS)
-    some = [block[:, chosen] for block in columns]
-    trial = _nearest(
-        _Rows(family.take(chosen), some, turn.source.eta(some), ErrorModel("HC0")), turn
-    )
-    return trial is not None and trial.weight < _LEAST_WEIGHT**2
+def _can_round(turn: Apex) -> bool:
+    return turn.source.basis.structure.groups[0].constant
 
 
-def _rounded(rows: _Rows, turn: Apex, cov: Array) -> _Candidate | None:
-    gradient = turn.rounding_gradient(turn.source)
-    if not (variance := gradient @ cov @ gradient) > 0:
+def _best_vee(around: Expansion, turn: Apex, leeway: float = 1) -> tuple[Array, Regressions] | None:
+    """Its vertex and its regression, unless the data rule it out."""
+    scores, structure = around.scores, turn.source.basis.structure
+    among_rows = ((scores.min(axis=1) < turn.vertex) & (turn.vertex < scores.max(axis=1))).all()
+    if not (among_rows or (structure.can_cross and structure.raised)):
         return None
-    best = _nearest(rows, turn._replace(rounding=np.sqrt(variance)))
-    if best and best.distance > _TOO_FAR:
-        # Rows that are tied at the vertex rise with the square root of the rounding.
-        return _nearest(rows, turn._replace(rounding=np.sqrt(variance) / best.distance))
-    return best
+    vertices = turn.vertex[None][: int(among_rows)]
+    if structure.can_cross and not (among_rows and scores.size >= _MANY_ROWS):
+        # A V fits best some way from a rounded turn if the rows are skewed or the curve lopsided.
+        vertices = np.vstack([vertices, _places(around, scores[0])[:, None]])
+        vees = turn.roots(vertices)
+        costs = around.regress(vees._replace(moves=vees.moves[:, :0])).costs
+        vertices = vertices[[costs.argmin()]]
+    found = around.regress(turn.roots(vertices))
+    limit = leeway * _RULED_OUT * around.dispersion
+    return (vertices[0], found) if found.costs[0] < limit < np.inf else None
 
 
-def _with_best_vertex(rows: _Rows, turn: Apex) -> Apex:
-    """A V fits best some way from a rounded turn if the rows are skewed or the curve lopsided."""
-    own, form = turn.source, turn.source.form
-    whitened = own.basis.whitened(rows.columns)
-    score = form.loading_matrix(own.coefs[None])[0, 1] @ whitened[: form.loadings.shape[1]]
+def _places(around: Expansion, score: Array) -> Array:
     # From both ends, so that negating the column changes nothing.
-    low, high = (way * quantiles(way * score, _PLACES, rows.family.counts) for way in (1, -1))
-    places = np.append(turn.vertex, (low + high[::-1]) / 2)
-    covariates, vees = whitened[form.first_covariate :], form.sign * np.abs(score - places[:, None])
-    (gram, moments), count = (
-        rows.moments(own.offset, np.vstack([covariates, vees])),
-        len(covariates),
-    )
-    shares = ridge_solve(gram[:count, :count], gram[count:, :count])
-    squares = gram.diagonal()[count:] - (shares * gram[count:, :count]).sum(axis=1)
-    gains = moments[count:] - shares @ moments[:count]
-    gains /= np.sqrt(np.maximum(squares, RIDGE * gram.diagonal().max()))
-    return turn._replace(vertex=places[[gains.argmax()]])
+    low, high = (way * quantiles(way * score, _PLACES, around.family.counts) for way in (1, -1))
+    return np.asarray(np.unique(low + high[::-1]) / 2)
 
 
-def _nearest(rows: _Rows, turn: Apex) -> _Candidate | None:
-    """The best curve with that turn, and then the step that moves it but leaves it as round."""
-    (family, columns, eta, errors), other, form = rows, turn.predictor(), turn.source.form
-    covariates = other.scale * other.basis.whitened(columns)[form.first_covariate :]
-    shape = np.vstack([other.eta(columns) - other.offset, covariates])
-    slope, *rest = ridge_solve(*rows.moments(other.offset, shape))
-    if not slope > 0:
-        return None
-    coefs = other.coefs.copy()
-    coefs[: form.n_pairs] *= slope * slope
-    coefs[form.n_curve :] = rest
-    # In a plain root the other coefficients can do all that the sharpness does.
-    moves = np.delete(np.eye(len(coefs)), slice(form.n_inside, form.n_curve), axis=1)
-    other = with_directions(replace(other, coefs=coefs), columns, family.counts, moves)
-    if not (other.lift or turn.rounding):  # the vertex is far from the rows
-        return None
-    values, jacobian = other.gradient(columns)
-    as_round = linalg.null_space(turn.rounding_gradient(other)[None])
-    step = as_round @ ridge_solve(*rows.moments(values, as_round.T @ jacobian))
-    change = (values + step @ jacobian - eta)[None]
-    variance = covariance.estimate(errors, family, eta, change, family.nobs - 1)[0, 0]
-    if not 0 < variance < np.inf:
-        return None
-    dispersion = variance * family.information(eta, change)[0, 0]
-    rise = max(family.deviance(eta + change[0]) - family.deviance(eta), 0.0) / dispersion
-    return _Candidate(other, step, jacobian, 1 / variance, float(special.expit(-rise / 2)))
+def _vertices(around: Expansion, turn: Apex, best: Array, vee: Regressions) -> Array:
+    """The best V's, and one on each side of it in the ways in which it is least sure."""
+    moves = turn.vertex_moves(best)
+    errors = vee.curves[0, :, -1 - len(moves) : -1] @ moves / (vee.slopes[0] or np.inf)
+    _, sizes, ways = np.linalg.svd(errors * np.sqrt(around.dispersion), full_matrices=False)
+    steps = _ASIDE * (sizes[:, None] * ways)[:_MOST_WAYS]
+    ends = np.array([_places(around, score)[[0, -1]] for score in around.scores])
+    low, high = np.minimum(ends[:, 0], best), np.maximum(ends[:, 1], best)
+    others = np.clip(best + np.vstack([steps, -steps]), low, high)
+    return np.vstack([best, others[(others != best).any(axis=1)]])
+
+
+def _roundings(turn: Apex, squares: Array, signal: float) -> Array:
+    """Spaced by how far apart their curves are, at these ``squares`` of distances to the vertex."""
+    if np.isclose(squares[0], squares[-1]):
+        return np.zeros(0)
+    trials = _ROUNDINGS * squares.mean()
+    heights = np.sqrt(trials[:, None] + squares)
+    if turn.source.form.raised:
+        heights -= heights.mean(axis=1, keepdims=True)
+    heights /= np.linalg.norm(heights, axis=1, keepdims=True)
+    path = np.append(0.0, np.linalg.norm(np.diff(heights, axis=0), axis=1).cumsum() * signal**0.5)
+    places = np.unique(np.clip(np.interp(turn.rounding, trials, path) + _ALONG, 0, path[-1]))
+    return np.asarray(np.interp(places[places > 0], path, trials))

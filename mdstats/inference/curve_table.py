@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mdstats._typing import Array
-from mdstats.blocks import one_thread
+from mdstats.blocks import one_thread, row_blocks
 from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.fitted import Fit, standard_errors
+from mdstats.fit.fitted import Fit
 from mdstats.inference.curve import Curve
 from mdstats.inference.prediction import mean_limits
 from mdstats.inference.reference import (
@@ -25,6 +25,7 @@ from mdstats.inference.reference import (
     read_at,
     subgroups,
 )
+from mdstats.inference.uncertainty import Uncertainty, uncertainty
 
 _N_VALUES, _MIDDLE = 50, (0.01, 0.99)
 _TRIAL_TURNS = 101
@@ -36,15 +37,11 @@ class CurveEstimates:
 
     values: Array
     gradient: Array
-    along: Array  # the covariance of the directions
+    fit: Fit  # whose directions those are
 
-    @property
-    def cov(self) -> Array:
-        return np.asarray(self.gradient.T @ self.along @ self.gradient)
-
-    @property
-    def errors(self) -> Array:
-        return standard_errors(np.einsum("ij,ij->j", self.along @ self.gradient, self.gradient))
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return uncertainty(self.fit, self.gradient)
 
 
 def measure(model: BoundModel, compared: bool) -> str:
@@ -65,7 +62,7 @@ def curve_estimates(
         # The same value in two batches may differ by rounding.
         differs = np.asarray(pd.Series(values) != ref)
         heights, gradient = (heights - base) * differs, (gradient - base_gradient) * differs
-    return CurveEstimates(heights, gradient, wide.cov)
+    return CurveEstimates(heights, gradient, wide)
 
 
 def _heights(
@@ -84,26 +81,26 @@ def _heights(
 def tabulate(
     model: BoundModel,
     estimates: Array,
-    errors: Array,
+    unsure: Uncertainty,
     df: Any,
     alpha: float,
     compared: bool,
     limits: tuple[Array, Array] | None = None,
 ) -> pd.DataFrame:
     """From the scale of `curve_estimates` to that of `measure`. ``df`` may differ by value."""
-    margin = np.vectorize(covariance.critical_value)(alpha, df) * errors
-    low, high = limits or (estimates - margin, estimates + margin)
+    below, above = unsure.margins(np.vectorize(covariance.critical_value)(alpha, df))
+    low, high = limits or (estimates - below, estimates + above)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        statistics = np.where(estimates == 0, 0.0, estimates / errors)
+        statistics = np.where(estimates == 0, 0.0, unsure.scores(estimates))
         if not compared:
             shown: tuple[Array, ...] = (
                 model.link.mean(estimates),
-                *mean_limits(model, estimates, margin),
+                *mean_limits(model, estimates, low, high),
             )
         else:
             shown = (estimates, low, high)
             shown = tuple(np.exp(shown)) if model.link.ratio_name else shown
-    pvalues = np.vectorize(covariance.two_sided)(np.nan_to_num(statistics), df) + 0 * errors
+    pvalues = np.vectorize(covariance.two_sided)(np.nan_to_num(statistics), df) + 0 * unsure.errors
     table = pd.DataFrame(dict(zip(("estimate", "lower", "upper"), shown, strict=True)))
     return table.assign(pvalue=np.where(np.isnan(estimates), np.nan, pvalues))
 
@@ -162,17 +159,14 @@ def limits_from_turn(
     if link.ratio_name is None:
         sign *= float(np.sign(link.slope(curve.eta(np.array([point])) + curve.row.offset))[0])
     critical = covariance.critical_value(alpha, fit.for_effects.df_tests)
-    knots = np.clip(point + curve.observed.std() * np.array([-1, 0, 1]), trials.min(), trials.max())
-    own, rival = (
-        curve_estimates(fit, curve.name, x, point, at) for x in (np.append(values, knots), trials)
-    )
-    variances = own.errors[:, None] ** 2 + rival.errors**2
-    variances -= 2 * own.gradient.T @ own.along @ rival.gradient
-    rises = sign * (own.values[:, None] - rival.values)
-    far = np.fmax.reduce(rises + critical * np.sqrt(np.maximum(variances, 0)), axis=1)
-    # Data can seldom tell a rounded turn from a V, so beside it the limit rises as a V does.
-    far = np.fmax(far[:-3], np.interp(values, knots, far[-3:], np.nan, np.nan))
-    near = (sign * own.values - critical * own.errors)[:-3]
+    own, rival = (curve_estimates(fit, curve.name, x, point, at) for x in (values, trials))
+    rises, side = sign * own.values, int(sign > 0)
+    near, far = rises - own.uncertainty.margins(critical)[1 - side], np.empty(len(values))
+    for span in row_blocks(len(values), len(trials) * len(own.gradient), 1):
+        pairs = own.gradient[:, span, None] - rival.gradient[:, None]
+        margins = uncertainty(own.fit, pairs.reshape(len(pairs), -1)).margins(critical)[side]
+        highest = np.fmax.reduce(margins.reshape(pairs.shape[1:]) - sign * rival.values, axis=1)
+        far[span] = rises[span] + highest
     inside = (trials.min() <= values) & (values <= trials.max())
     ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
     return np.minimum(*ends), np.maximum(*ends)
@@ -192,7 +186,7 @@ def _one_curve(
     else:
         found = curve_estimates(fit, name, values, ref, at)
     df, compared = fit.for_effects.df_tests, ref is not None
-    table = tabulate(model, found.values, found.errors, df, alpha, compared, limits)
+    table = tabulate(model, found.values, found.uncertainty, df, alpha, compared, limits)
     table.insert(0, name, values, allow_duplicates=True)
     return table, ref
 

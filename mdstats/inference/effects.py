@@ -1,7 +1,7 @@
 """Effects on the outcome's own scale: marginal effects, and contrasts between values."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from mdstats.blocks import one_thread
 from mdstats.errors import PredictionWarning, warn
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import critical_value, describe, two_sided, warn_if_missing
-from mdstats.fit.fitted import Fit, standard_errors
+from mdstats.fit.fitted import Fit
 from mdstats.inference.averaging import Averaging
 from mdstats.inference.reference import check_variable, observed_values, only_extremes, read_at
+from mdstats.inference.uncertainty import Uncertainty, uncertainty
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Contrast:
     alpha: float
     measure: str
     errors: str
+    _uncertainty: Uncertainty = field(compare=False)
 
     def summary_frame(self) -> pd.DataFrame:
         """One row for each value."""
@@ -71,14 +73,18 @@ class MarginalEffects:
     """
 
     margeff: pd.Series
-    margeff_se: pd.Series
     df: float
     where: str
     errors: str
+    _uncertainty: Uncertainty
+
+    @property
+    def margeff_se(self) -> pd.Series:
+        return pd.Series(self._uncertainty.errors, self.margeff.index)
 
     @property
     def tvalues(self) -> pd.Series:
-        return self.margeff / self.margeff_se
+        return pd.Series(self._uncertainty.scores(self.margeff.to_numpy()), self.margeff.index)
 
     @property
     def pvalues(self) -> pd.Series:
@@ -86,8 +92,8 @@ class MarginalEffects:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence intervals, in columns 0 and 1."""
-        margin = critical_value(alpha, self.df) * self.margeff_se
-        return pd.DataFrame({0: self.margeff - margin, 1: self.margeff + margin})
+        below, above = self._uncertainty.margins(critical_value(alpha, self.df))
+        return pd.DataFrame({0: self.margeff - below, 1: self.margeff + above})
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The effects as a table."""
@@ -112,14 +118,16 @@ class MarginalEffects:
         return self.summary()
 
 
-def _with_errors(fit: Fit, totals: Array) -> tuple[Array, Array]:
+def _with_uncertainty(fit: Fit, totals: Array) -> tuple[Array, Uncertainty]:
+    estimates = totals[0]
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = standard_errors(np.einsum("ij,ij->j", fit.cov @ totals[1:], totals[1:]))
+        found = uncertainty(fit, totals[1:])
     if fit.solution.edges.separated:
         # The stand-in's means are so far out that their derivatives underflow, or overflow.
-        errors = np.where(errors > 0, errors, np.inf)
-    warn_if_missing(totals[0], errors)
-    return totals[0], np.where(np.isnan(totals[0]), np.nan, errors)
+        found = Uncertainty(np.where(found.errors > 0, found.errors, np.inf))
+    warn_if_missing(estimates, found.errors)
+    found.errors[np.isnan(estimates)] = np.nan
+    return estimates, found
 
 
 def _effects(model: BoundModel, rows: Averaging, name: str) -> Iterator[tuple[str, Array]]:
@@ -158,12 +166,13 @@ def marginal_effects(
     names = [variables] if isinstance(variables, str) else variables or model.encoder.variables
     with np.errstate(invalid="ignore", over="ignore"):  # a separated fit's means may be infinite
         found = dict(pair for name in names for pair in _effects(model, rows, name))
-    totals = np.reshape(list(found.values()), (len(found), 1 + len(wide.cov))).T
-    estimates, errors = (pd.Series(each, list(found)) for each in _with_errors(wide, totals))
+    totals = np.reshape(list(found.values()), (len(found), 1 + wide.predictor.n_directions)).T
+    values, unsure = _with_uncertainty(wide, totals)
+    estimates = pd.Series(values, list(found))
     _warn_undefined(list(estimates.index[estimates.isna()]))
     scale = "in hazard ratios to the average row, " * model.specification.free_level
     where = f"{scale}{rows.where}"
-    return MarginalEffects(estimates, errors, wide.df_tests, where, describe(wide.errors))
+    return MarginalEffects(estimates, wide.df_tests, where, describe(wide.errors), unsure)
 
 
 def _log_ratios(model: BoundModel, totals: Array) -> tuple[Array, str]:
@@ -195,17 +204,17 @@ def contrast(
     with np.errstate(invalid="ignore", over="ignore"):
         totals = rows.means(name, values)
         totals, measure = _log_ratios(model, totals) if ratio else (totals, "difference")
-        estimate, error = _with_errors(wide, totals[:, 1:] - totals[:, :1])
-    defined = np.isfinite(estimate).all() and not np.isnan(error).any()
+        estimate, unsure = _with_uncertainty(wide, totals[:, 1:] - totals[:, :1])
+    defined = np.isfinite(estimate).all() and not np.isnan(unsure.errors).any()
     _warn_undefined([] if defined else [f"{name} at {a} and {b}"])
-    margin = critical_value(alpha, wide.df_tests) * error
+    below, above = unsure.margins(critical_value(alpha, wide.df_tests))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        pvalue = two_sided(np.where(estimate == 0, 0.0, estimate / error), wide.df_tests)
-        shown = np.array([estimate, estimate - margin, estimate + margin])
+        pvalue = two_sided(np.where(estimate == 0, 0.0, unsure.scores(estimate)), wide.df_tests)
+        shown = np.array([estimate, estimate - below, estimate + above])
         shown = np.exp(shown) if ratio else shown
     estimates, low, high, errors, pvalues = (
         pd.Series(each, pd.Index(values[1:], name=name)) if several else float(each[0])
-        for each in (*shown, error, pvalue)
+        for each in (*shown, unsure.errors, pvalue)
     )
     outcome, first = model.layout.outcome, f"each {name}" if several else f"{name} = {a}"
     if ratio:
@@ -214,4 +223,5 @@ def contrast(
         mean = "" if model.least_squares else "Difference in mean "
         description = f"{mean}{outcome} at {first} minus at {b}"
     numbers = estimates, errors, (low, high), pvalues, alpha
-    return Contrast(f"{description}, {rows.where}", *numbers, measure, describe(wide.errors))
+    description += f", {rows.where}"
+    return Contrast(description, *numbers, measure, describe(wide.errors), unsure)

@@ -21,6 +21,7 @@ from mdstats.inference.reference import (
     read_at,
     under_root,
 )
+from mdstats.inference.uncertainty import Uncertainty
 
 _STEP = 1e-4  # of each input's range, for derivatives
 _SETTLED, _MOST_STEPS, _MOST_HALVINGS = 1e-7, 60, 20
@@ -213,7 +214,9 @@ def joint_optimum(
         # The surface is level there, so the point's own error does not move the value at first.
         eta, gradient = surface.row.gradient(wide.predictor, surface.values(point[:, None]))
         error = standard_errors((gradient.T @ wide.cov @ gradient)[0])
-        table = tabulate(fit.model, eta + surface.row.offset, error, wide.df_tests, alpha, False)
+        table = tabulate(
+            fit.model, eta + surface.row.offset, Uncertainty(error), wide.df_tests, alpha, False
+        )
         value, low, high = table.iloc[0, :3].tolist()
     others = [f"{name} = {each}" for name, each in held.items()]
     others += ["other variables at the average row"] * bool(

@@ -1,5 +1,7 @@
 """Means at new rows, with their intervals."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from mdstats.design.table import as_table
 from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
-from mdstats.fit.fitted import Fit, standard_errors
+from mdstats.fit.fitted import Fit
+from mdstats.inference.uncertainty import Profiled, Uncertainty, uncertainty
 from mdstats.predictor.fitted import Predictor
 
 _MEAN_COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
@@ -25,22 +28,22 @@ class Prediction(PredictionResults):
     """statsmodels' predictions, which would give NaN for an ``alpha`` such as 95."""
 
     errors: str
+    _uncertainty: Uncertainty
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
-        covariance.check_alpha(alpha)
-        return np.asarray(super().conf_int(obs, alpha))
+        return np.column_stack(self._limits(obs, alpha))
+
+    def _limits(self, obs: bool, alpha: float) -> tuple[Array, Array]:
+        unsure = Uncertainty(self.se_obs) if obs else self._uncertainty
+        below, above = unsure.margins(covariance.critical_value(alpha, self.df))
+        return self.predicted - below, self.predicted + above
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """statsmodels' table, filled in place, which takes half the time."""
-        critical = covariance.critical_value(alpha, self.df)
-        values = np.empty((6, len(self.predicted)))
-        values[0], values[1] = self.predicted, self.se_mean
-        for row, se in (2, values[1]), (4, self.se_obs):
-            margin = np.multiply(se, critical, out=values[row + 1])
-            np.subtract(values[0], margin, out=values[row])
-            margin += values[0]
+        """statsmodels' table, without its copies, which take half the time."""
+        limits = *self._limits(False, alpha), *self._limits(True, alpha)
+        values = self.predicted.copy(), self.se_mean, *limits
         names = [*_MEAN_COLUMNS, "obs_ci_lower", "obs_ci_upper"]
-        table = pd.DataFrame(values.T, self.row_labels, names, copy=False)
+        table = pd.DataFrame(dict(zip(names, values, strict=True)), self.row_labels, copy=False)
         table.attrs["errors"] = self.errors
         return table
 
@@ -58,18 +61,20 @@ class LinkPrediction:
         Which standard errors they use.
     """
 
-    def __init__(self, fit: Fit, eta: Array, se: Array, index: pd.Index, linear: bool) -> None:
-        self._model, self._eta, self._se, self._linear = fit.model, eta, se, linear
+    def __init__(
+        self, fit: Fit, eta: Array, unsure: Uncertainty, index: pd.Index, linear: bool
+    ) -> None:
+        self._model, self._eta, self._uncertainty, self._linear = fit.model, eta, unsure, linear
         self.df, self.row_labels, link = fit.df_tests, index, fit.model.link
         self.predicted = self.predicted_mean = eta if linear else link.mean(eta)
-        self.se = self.se_mean = se if linear else se * np.abs(link.slope(eta))
+        self.se = self.se_mean = unsure.errors * (1.0 if linear else np.abs(link.slope(eta)))
         self.errors = covariance.describe(fit.errors)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """The lower and upper limits, in two columns."""
-        eta, margin = self._eta, covariance.critical_value(alpha, self.df) * self._se
-        linear = eta - margin, eta + margin
-        return np.column_stack(linear if self._linear else mean_limits(self._model, eta, margin))
+        below, above = self._uncertainty.margins(covariance.critical_value(alpha, self.df))
+        ends = self._eta - below, self._eta + above
+        return np.column_stack(ends if self._linear else mean_limits(self._model, self._eta, *ends))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions as a table."""
@@ -87,14 +92,14 @@ def _printed(prediction: Prediction | LinkPrediction) -> str:
     return f"{prediction.summary_frame()}\nStandard errors: {prediction.errors}"
 
 
-def mean_limits(model: BoundModel, eta: Array, margin: Array) -> tuple[Array, Array]:
-    """The means at ``eta`` less and plus the margin, kept to those that the outcome can have."""
+def mean_limits(model: BoundModel, eta: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The means at the limits of ``eta``, kept to those that the outcome can have."""
     link, name = model.link, model.family_kind.name
     if link.is_identity and name == "gaussian":
-        return eta - margin, eta + margin
+        return low, high
     least, most = np.sort(link.of_mean(np.array([0.0, 1.0 if name == "binomial" else np.inf])))
-    first = link.mean(np.maximum(eta - margin, np.minimum(least, eta)))
-    second = link.mean(np.minimum(eta + margin, np.maximum(most, eta)))
+    first = link.mean(np.maximum(low, np.minimum(least, eta)))
+    second = link.mean(np.minimum(high, np.maximum(most, eta)))
     return np.minimum(first, second), np.maximum(first, second)
 
 
@@ -104,11 +109,11 @@ def encode(model: BoundModel, data: Any) -> Encoded:
     return model.encoder.encode(data)
 
 
-def _in_place(values: Array, encoded: Encoded) -> Array:
-    if encoded.complete is None:
+def _in_place(values: Array, complete: Array | None) -> Array:
+    if complete is None:
         return values
-    full = np.full(len(encoded.index), np.nan)
-    full[encoded.complete] = values
+    full = np.full(len(complete), np.nan)
+    full[complete] = values
     return full
 
 
@@ -187,18 +192,35 @@ def means_at(
     linear, encoded = _is_linear(which) or model.link.is_identity, encode(model, data)
     eta = predictor.eta(encoded.columns)
     blank_unknown(eta, predictor, encoded.columns)
-    eta = _in_place(eta, encoded)
+    eta = _in_place(eta, encoded.complete)
     _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
     return eta if linear else model.link.mean(eta), encoded.index
 
 
+@dataclass(frozen=True, eq=False)
+class _ByBlocks(Uncertainty):
+    """Kept in blocks of the complete rows, each of which fits the processor's cache."""
+
+    blocks: Sequence[Uncertainty]
+    complete: Array | None
+
+    def margins(self, critical: Array | float) -> tuple[Array, Array]:
+        sides = zip(*(block.margins(critical) for block in self.blocks), strict=True)
+        below, above = (_in_place(np.concatenate(side), self.complete) for side in sides)
+        return below, above
+
+
 @one_thread()
-def mean_and_variance(fit: Fit, columns: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Each row's predictor, and the variance of that estimate."""
-    means, variances = np.empty((2, columns[-1].shape[1]))
-    for span, values, jacobian in fit.predictor.linearised(columns):
-        means[span], variances[span] = values, np.einsum("ij,ij->j", fit.cov @ jacobian, jacobian)
-    return means, variances
+def _predicted(fit: Fit, encoded: Encoded) -> tuple[Array, Uncertainty]:
+    (eta, errors), blocks = np.empty((2, encoded.columns[-1].shape[1])), []
+    for span, values, jacobian in fit.predictor.linearised(encoded.columns):
+        found = uncertainty(fit, jacobian)
+        eta[span], errors[span] = values, found.errors
+        if isinstance(found, Profiled):
+            blocks.append(found)
+    blank_unknown(eta, fit.predictor, encoded.columns)
+    eta, errors = (_in_place(each, encoded.complete) for each in (eta, errors))
+    return eta, _ByBlocks(errors, blocks, encoded.complete) if blocks else Uncertainty(errors)
 
 
 def get_prediction(
@@ -206,16 +228,14 @@ def get_prediction(
 ) -> Prediction | LinkPrediction:
     model, wide, linear = fit.model, fit.for_effects, _is_linear(which)
     encoded = encode(model, data)
-    eta, variances = mean_and_variance(wide, encoded.columns)
-    blank_unknown(eta, fit.predictor, encoded.columns)
-    eta, variances = _in_place(eta, encoded), _in_place(variances, encoded)
+    eta, unsure = _predicted(wide, encoded)
     _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
-    variances[np.isnan(eta) | (variances < 0)] = np.nan
-    covariance.warn_if_missing(eta, variances)
+    unsure.errors[np.isnan(eta)] = np.nan
+    covariance.warn_if_missing(eta, unsure.errors)
     if not model.least_squares:
         if weights is not None:
             raise ValueError("weights are for a least-squares fit's new outcomes; leave them out")
-        return LinkPrediction(wide, eta, standard_errors(variances), encoded.index, linear)
+        return LinkPrediction(wide, eta, unsure, encoded.index, linear)
     noise = fit.scale
     if weights is not None:
         weights = read_numbers(beside(model, data, encoded.index, weights, "weights"), "weights")
@@ -226,6 +246,6 @@ def get_prediction(
         noise = noise / np.asarray(model.weights)
     df = wide.df_tests
     dist = "norm" if df == np.inf else "t"
-    result = Prediction(eta, variances, noise, df=df, dist=dist, row_labels=encoded.index)
-    result.errors = covariance.describe(wide.errors)
+    result = Prediction(eta, unsure.errors**2, noise, df=df, dist=dist, row_labels=encoded.index)
+    result.errors, result._uncertainty = covariance.describe(wide.errors), unsure
     return result

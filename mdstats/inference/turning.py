@@ -197,7 +197,7 @@ def _between_other_turns(
         beyond = sorted((x for x in others if side * x > side * estimate), reverse=side < 0)
         if beyond:
             swing = curve_estimates(curve.fit, curve.name, [[*beyond, end][1]], beyond[0], at)
-            if abs(swing.values[0]) > _CLEAR_SWING * swing.errors[0]:
+            if abs(swing.uncertainty.scores(swing.values)[0]) > _CLEAR_SWING:
                 kept &= side * observed <= side * beyond[0]
     narrowed = binned if kept.all() or not kept.any() else binned_curve(Exposure(curve, rows[kept]))
     return binned if isinstance(narrowed, str) else narrowed

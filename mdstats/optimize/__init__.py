@@ -10,7 +10,7 @@ from mdstats.optimize.problem import Problem, prepare
 from mdstats.optimize.refits import least_deviance, refit_batch
 from mdstats.optimize.restricted import Paths
 from mdstats.optimize.solution import Evidence, Solution, solve
-from mdstats.optimize.widening import quantiles, widened, with_directions
+from mdstats.optimize.widening import quantiles, widened
 
 __all__ = [
     "Evidence",
@@ -32,5 +32,4 @@ __all__ = [
     "solve",
     "solve_along",
     "widened",
-    "with_directions",
 ]

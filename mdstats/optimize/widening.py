@@ -18,8 +18,10 @@ _MOST_ROWS, _DESCENTS = 100_000, 3
 
 def quantiles(values: Array, shares: Array | float, counts: Array | None) -> Array:
     """The same as of rows that are repeated ``counts`` times."""
+    if counts is None:
+        return np.asarray(np.sort(values)[np.ceil(shares * len(values)).astype(int) - 1])
     order = values.argsort()
-    totals = np.arange(1, len(order) + 1) if counts is None else counts[order].cumsum()
+    totals = counts[order].cumsum()
     return np.asarray(values[order[totals.searchsorted(shares * totals[-1])]])
 
 
@@ -47,16 +49,6 @@ def _lift(predictor: Predictor, columns: Sequence[Array], counts: Array | None) 
     return max(float(reach - 4 * least), 0.0)
 
 
-def with_directions(
-    predictor: Predictor, columns: Sequence[Array], counts: Array | None, moves: Array
-) -> Predictor:
-    """Free to make any of the ``moves``, (coefficients, moves), that has an effect."""
-    basis = predictor.basis
-    whitened, free_level = basis.whitened(columns), basis.specification.free_level
-    kept = split_directions(predictor.form, whitened, predictor.coefs, moves, free_level)[0]
-    return replace(predictor, free=moves @ kept, lift=_lift(predictor, columns, counts))
-
-
 def widened(solution: Solution, columns: Sequence[Array], counts: Array | None) -> Solution:
     """With the directions that an edge drops. The parameters have no derivative along those."""
     predictor = solution.predictor
@@ -67,7 +59,10 @@ def widened(solution: Solution, columns: Sequence[Array], counts: Array | None) 
             if lift
             else solution
         )
-    predictor = with_directions(predictor, columns, counts, np.eye(len(predictor.coefs)))
+    basis, moves = predictor.basis, np.eye(len(predictor.coefs))
+    whitened, free_level = basis.whitened(columns), basis.specification.free_level
+    free = split_directions(predictor.form, whitened, predictor.coefs, moves, free_level)[0]
+    predictor = replace(predictor, free=free, lift=_lift(predictor, columns, counts))
     return replace(
         solution,
         predictor=predictor,

@@ -9,12 +9,12 @@ import pandas as pd
 
 from mdstats._typing import Array, At
 from mdstats.blocks import one_thread
-from mdstats.fit.covariance import critical_value
+from mdstats.fit.covariance import critical_value, two_sided
 from mdstats.inference import curve_table as tables
 from mdstats.inference import effects
 from mdstats.inference.curve import Curve
 from mdstats.pooling.imputations import Imputations
-from mdstats.pooling.rules import rubin, uneven_limits
+from mdstats.pooling.rules import pooled_uncertainty, uneven_limits
 
 
 class PooledCurve(Curve):
@@ -45,22 +45,21 @@ def _one_curve(
     fits = imputed.fits if model.specification.free_level and ref is None else imputed.for_effects
     found = [tables.curve_estimates(fit, name, values, ref, at) for fit in fits]
     heights = [each.values for each in found]
-    pooled = rubin(heights, [each.errors for each in found], imputed.df)
+    pooled, unsure = pooled_uncertainty(heights, [each.uncertainty for each in found], imputed.df)
     if turn is not None:
         places = np.asarray(values, dtype=float)
         ends = np.array([tables.limits_from_turn(c, places, turn, at, alpha) for c in curve.each])
         single = critical_value(alpha, fits[0].df_tests)
         low, high = uneven_limits(heights, ends, single, imputed.df, alpha)
         # The rise from the true turn has one sign, however much the imputations differ.
-        near, plain = (
-            (turn.trials.min() <= places) & (places <= turn.trials.max()),
-            pooled.limits(alpha),
-        )
+        near = (turn.trials.min() <= places) & (places <= turn.trials.max())
+        plain = pooled.limits(alpha, unsure)
         limits = (
             np.where(near & (ends[:, 0] >= 0).all(axis=0), np.maximum(plain[0], 0), low),
             np.where(near & (ends[:, 1] <= 0).all(axis=0), np.minimum(plain[1], 0), high),
         )
-    table = tables.tabulate(model, *pooled[:3], alpha, ref is not None, limits)
+    numbers = pooled.estimate, unsure, pooled.df, alpha
+    table = tables.tabulate(model, *numbers, ref is not None, limits)
     table.insert(0, name, values, allow_duplicates=True)
     return table, ref
 
@@ -80,10 +79,13 @@ def contrast(
     first, *_ = found = [effects.contrast(fit, name, a, b, at, alpha, ratio) for fit in fits]
     forth, back = (np.asarray, np.asarray) if first.measure == "difference" else (np.log, np.exp)
     with np.errstate(divide="ignore", over="ignore"):
-        pooled = rubin(forth([c.estimate for c in found]), [c.se for c in found], imputed.df)
+        estimates = forth([np.atleast_1d(c.estimate) for c in found])
+        pooled, unsure = pooled_uncertainty(estimates, [c._uncertainty for c in found], imputed.df)
+        scores = np.where(pooled.estimate == 0, 0 * pooled.se, unsure.scores(pooled.estimate))
+        shown = back([pooled.estimate, *pooled.limits(alpha, unsure)])
         estimate, low, high, se, pvalue = (
-            pd.Series(each, first.estimate.index) if np.ndim(a) else float(each)
-            for each in (*back([pooled.estimate, *pooled.limits(alpha)]), pooled.se, pooled.pvalue)
+            pd.Series(each, first.estimate.index) if np.ndim(a) else float(each[0])
+            for each in (*shown, pooled.se, np.vectorize(two_sided)(scores, pooled.df))
         )
     first = replace(first, estimate=estimate, se=se, conf_int=(low, high), pvalue=pvalue)
-    return replace(first, errors=imputed.errors)
+    return replace(first, errors=imputed.errors, _uncertainty=unsure)

@@ -1,36 +1,43 @@
-"""A predictor whose errors allow for a lookalike curve, which the data cannot tell it from.
+"""A predictor with directions to its lookalikes: the curves that the data cannot tell it from.
 
 A rounded fit's derivatives are smooth, so no covariance along them reaches the corner of a V, and a
-V's fall short of a rounded curve. The mean square error about the fit is therefore averaged over
-the two curves, as in model averaging:
-
-    (1 - weight) own variance + weight (distance to the lookalike^2 + the lookalike's variance)
-
-Each of the three parts is a set of directions, so whatever reads derivatives needs no change.
+V's fall short of a rounded curve. So after its own directions come those of `rivals`: the
+covariates, each lookalike's, and the fitted curve itself. Whatever sums or differences derivatives
+then carries along all that a profile over those curves needs.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from mdstats._typing import Array
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.turn import Roots
 
 Blocks = Iterator[tuple[slice, Array, Array]]
 
 
-class Lookalike(NamedTuple):
-    """It shares the fit's columns and form. The other fields of a `Predictor` are its own."""
+class Lookalikes(NamedTuple):
+    """Variances and deviances are for a dispersion of 1."""
 
-    coefs: Array
-    free: Array
-    lift: float
-    step: Array  # along ``free``, from ``coefs`` to the best curve that is as round
-    cov: Array
-    weight: float
+    roots: Roots
+    costs: Array  # each one's rise in deviance
+    # These multiply an estimate's derivatives along the directions of `rivals`:
+    shifts: Array  # to give each one's estimate less the fit's
+    curves: Array  # (lookalikes, effects, directions): to give independent effects, of variance 1
+    covariates: Array  # the same, for the effects that they all share
+    # And these along the fit's own directions:
+    expected: Array  # the inverse information
+    rounding: Array  # the one effect that changes how round it is
+
+
+def rivals(own: Predictor, roots: Roots, whitened: Array, eta: Array) -> Array:
+    """(directions, rows), before a free level is fixed."""
+    form, eta = own.form, eta if own.basis.specification.free_level else eta - own.offset
+    return np.vstack([whitened[form.first_covariate :], roots.directions(form, whitened), eta])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,33 +45,35 @@ class Hedged(Predictor):
     """Its values are the fit's."""
 
     own: Predictor
-    lookalike: Lookalike
-    other: Predictor
+    lookalikes: Lookalikes
 
     @property
     def n_directions(self) -> int:
-        return self.own.n_directions + 1 + self.other.n_directions
+        return self.own.n_directions + self.lookalikes.shifts.shape[1]
 
     def linearised(self, columns: Sequence[Array]) -> Blocks:
-        return self._stacked(each.linearised(columns) for each in (self.own, self.other))
+        blocks = zip(self.own.linearised(columns), self._blocks(columns), strict=True)
+        for (span, values, own), (_, whitened) in blocks:
+            others = rivals(self, self.lookalikes.roots, whitened, values) - self._origin
+            yield span, values, np.vstack([own, others])
 
     def differential(
         self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
     ) -> Blocks:
-        both = self.own, self.other
-        return self._stacked(each.differential(columns, low, high) for each in both)
+        rows = map(self._blocks, (columns, low, high))
+        blocks = zip(self.own.differential(columns, low, high), *rows, strict=True)
+        for (span, change, own), (_, here), (_, start), (_, end) in blocks:
+            covariates = (end - start)[self.form.first_covariate :]
+            curves = self.lookalikes.roots.changes(self.form, here, start, end)
+            yield span, change, np.vstack([own, covariates, curves, change])
 
-    def _stacked(self, both: Iterable[Blocks]) -> Blocks:
-        for (span, values, own), (_, others, theirs) in zip(*both, strict=True):
-            distance = others + self.lookalike.step @ theirs - values
-            yield span, values, np.vstack([own, distance, theirs])
+    @cached_property
+    def _origin(self) -> Array | float:
+        if not self.basis.specification.free_level:
+            return 0.0
+        return rivals(self, self.lookalikes.roots, self.basis.centre(), np.zeros(1))
 
 
-def hedged(own: Predictor, cov: Array, lookalike: Lookalike) -> tuple[Hedged, Array]:
-    """The predictor, and the covariance along its directions."""
-    other = replace(
-        own, coefs=lookalike.coefs, free=lookalike.free, lift=lookalike.lift, rounding=np.inf
-    )
+def hedged(own: Predictor, lookalikes: Lookalikes) -> Hedged:
     shared = {each.name: getattr(own, each.name) for each in fields(own)}
-    parts = (1 - lookalike.weight) * cov, lookalike.weight, lookalike.weight * lookalike.cov
-    return Hedged(**shared, own=own, lookalike=lookalike, other=other), block_diag(*parts)
+    return Hedged(**shared, own=own, lookalikes=lookalikes)

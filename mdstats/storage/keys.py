@@ -15,8 +15,9 @@ from mdstats.optimize import Evidence, Solution
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import Edges
 from mdstats.predictor.fitted import Predictor
-from mdstats.predictor.hedged import Lookalike
+from mdstats.predictor.hedged import Lookalikes
 from mdstats.predictor.quadratic import Form
+from mdstats.predictor.turn import Roots
 from mdstats.predictor.whitening import Whitening
 
 # Each entry is ``key=field``. A key that holds a record names its class in ``PARTS``.
@@ -27,9 +28,10 @@ _PAIRS = {
     Fit: """estimates=solution errors=errors covariance=cov models_compared=n_compared
         in_place_of_rows=kept""",
     Kept: """log_likelihood=llf dispersion=scale for_effects=off_edges
-        robust_covariance=robust_cov lookalike=lookalike""",
-    Lookalike: """coefficients=coefs directions=free smoothing=lift step=step covariance=cov
-        weight=weight""",
+        robust_covariance=robust_cov lookalikes=lookalikes""",
+    Lookalikes: """roots=roots costs=costs shifts=shifts curve_effects=curves
+        covariate_effects=covariates inverse_information=expected rounding_effect=rounding""",
+    Roots: "coefficients=quadratics roundings=roundings smoothings=lifts directions=moves",
     Solution: """parameters=params parameter_status=marks infinite=diverging parameter_units=units
         parameter_derivatives=sensitivity information=curvature deviance=deviance rank=rank
         predictor=predictor edges=edges search=evidence""",
@@ -59,14 +61,15 @@ _PAIRS = {
 FIELDS: dict[Any, dict[str, str]] = {
     kind: dict(pair.split("=") for pair in pairs.split()) for kind, pairs in _PAIRS.items()
 }
-OPTIONAL = {"rows_at_mean_bounds": 0, "lookalike": None}  # what stands for a key that a file lacks
+OPTIONAL = {"rows_at_mean_bounds": 0, "lookalikes": None}  # what stands for a key that a file lacks
 PARTS: dict[str, Any] = {
     "family": FamilyKind,
     "totals": Totals,
     "fit": Fit,
     "for_effects": Fit,
     "in_place_of_rows": Kept,
-    "lookalike": Lookalike,
+    "lookalikes": Lookalikes,
+    "roots": Roots,
     "estimates": Solution,
     "search": Evidence,
     "edges": Edges,

@@ -1,4 +1,4 @@
-"""Intervals of a rounded fit allow for a V that the data cannot rule out."""
+"""Intervals profile over the Vs and rounded turns that the data cannot rule out."""
 
 from io import BytesIO
 
@@ -36,7 +36,7 @@ def test_a_vee_that_the_data_rule_out_costs_nothing(n):
 def test_the_lookalike_keeps_to_units_and_signs_and_survives_without_rows():
     data = sample(1, lambda x: x * x / 12)
     fit = rounded(data)
-    assert 0.01 < fit._fit.lookalike.weight < 0.5
+    assert fit._fit.lookalikes is not None
     table = fit.curve("x", POINTS, ref=4)
     other = rounded(
         data.assign(x=5 - 100 * data.x, y=1e3 - 10 * data.y), "1 + imag(1) + imag(x) + z"
@@ -45,7 +45,7 @@ def test_the_lookalike_keeps_to_units_and_signs_and_survives_without_rows():
     assert_allclose(mirrored.upper, -10 * table.lower, rtol=1e-3)
     fit.save(file := BytesIO(), remove_data=True)
     bare = md.load(file.getvalue())
-    assert_allclose(bare.get_prediction(data).se_mean, fit.get_prediction(data).se_mean)
+    assert_allclose(bare.get_prediction(data).conf_int(), fit.get_prediction(data).conf_int())
 
 
 def test_a_slope_has_the_error_of_a_short_contrast():
@@ -67,4 +67,68 @@ def test_a_vee_allows_for_a_rounder_curve_even_where_rows_are_tied_at_its_vertex
     y = np.abs(x - 4) - 0.01 * (x == 4) + 0.3 * (-1) ** (np.arange(600) // 12)
     fit = rounded({"x": x, "y": y}, "1 + real(1) + real(x)")
     assert fit.status == "boundary"
-    assert 0.1 < fit._fit.lookalike.weight <= 0.5
+    _, height, low, high, _ = fit.curve("x", [4]).iloc[0]
+    assert high - height > 1.5 * (height - low)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_band_is_close_to_the_exact_profile_likelihood(seed):
+    data = sample(seed, lambda x: np.hypot(0.7, x), n=400, noise=1.0)
+    fit = md.mdvlm("y ~ 1 + real(1) + real(x)", data).fit(cov_type="nonrobust")
+    grid = np.meshgrid(np.linspace(3, 5, 81), np.linspace(0, 2, 41) ** 2)
+    vertex, rounding = (each.reshape(-1, 1) for each in grid)
+    rows, new = (np.hypot(rounding, x - vertex) for x in (data.x.to_numpy(), np.array(POINTS)))
+    rows, new = (each - rows.mean(axis=1, keepdims=True) for each in (rows, new))
+    squares, y = np.square(rows).sum(axis=1, keepdims=True), data.y.to_numpy()
+    slopes = rows @ y[:, None] / squares
+    room = fit.ssr + 1.966**2 * fit.scale - (y.var() * len(y) - slopes**2 * squares)
+    reach = np.sqrt(np.where(room > 0, room, np.nan) * (1 / len(y) + new**2 / squares))
+    low, high = (y.mean() + way * np.nanmax(way * slopes * new + reach, axis=0) for way in (-1, 1))
+    table = fit.curve("x", POINTS)
+    beyond = np.array([low - table.lower, table.upper - high]) / (high - low)
+    assert beyond.min() > -0.06
+    assert beyond.max() < 0.25
+
+
+def test_limits_where_the_noise_is_least_still_allow_for_the_rounding():
+    # A row here is precise, but what the curve predicts for it rests on its shape.
+    hits = []
+    for seed in range(60):
+        rng = np.random.RandomState(seed)
+        x = rng.normal(size=400)
+        truth = 2 * np.hypot(0.8, x - 1.3)
+        data = {"x": x, "y": truth + 0.15 * truth**2 * rng.normal(size=400)}
+        row = rounded(data, "real(1) + real(x)").curve("x", [1.3]).iloc[0]
+        hits.append(row.lower <= 1.6 <= row.upper)
+    assert np.mean(hits) > 0.88
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_interval_reaches_zero_at_its_own_p_value(seed):
+    fits = [rounded(sample(each)) for each in (seed, seed + 10)]
+    assert all(fit._fit.lookalikes for fit in fits)
+    for fit in fits[0], md.pool(fits):
+        ends = fit.contrast("x", 5, 4, alpha=fit.contrast("x", 5, 4).pvalue).conf_int
+        assert np.abs(ends).min() < 1e-5
+        ends = fit.curve("x", [5], ref=4, alpha=fit.curve("x", [5], ref=4).pvalue[0])
+        assert ends[["lower", "upper"]].abs().min(axis=None) < 1e-5
+    slope = fits[0].get_margeff(at="mean", variables="x")
+    assert slope.conf_int(slope.pvalues["x"]).abs().min(axis=None) < 1e-9
+
+
+def test_predictions_have_the_curves_limits_also_beside_a_missing_row():
+    fit = rounded(sample(1), "1 + real(1) + real(x)")
+    found = fit.get_prediction({"x": [np.nan, *POINTS] * 5000}).summary_frame(alpha=0.2)
+    limits = found[["mean_ci_lower", "mean_ci_upper"]]
+    assert limits[::5].isna().all(axis=None)
+    assert_allclose(limits[-4:], fit.curve("x", POINTS, alpha=0.2)[["lower", "upper"]])
+
+
+@pytest.mark.parametrize("axes", ["real(x + z)", "real(x) + real(z)"])
+def test_lookalikes_of_several_columns_keep_to_their_units_and_order(axes):
+    data = sample(3, n=500, noise=1.5).assign(y=lambda d: d.y + 0.2 * np.abs(d.z - 5))
+    fit = rounded(data, f"1 + real(1) + {axes}")
+    swapped = axes.translate(str.maketrans("xz", "zx"))
+    other = rounded(data.assign(z=3 - 50 * data.z), f"1 + real(1) + {swapped}")
+    assert fit._fit.lookalikes is not None
+    assert_allclose(other.curve("x", POINTS), fit.curve("x", POINTS), rtol=1e-3)

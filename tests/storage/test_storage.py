@@ -131,7 +131,7 @@ def test_a_pickle_with_rows_works_nothing_out():
     fit = md.mdvlm(f"y ~ {U}", DATA).fit()
     pickle.dumps(fit)
     assert not fit._coefficients.known_intervals
-    assert not {"off_edges", "lookalike"} & vars(fit._fit).keys()
+    assert not {"off_edges", "lookalikes"} & vars(fit._fit).keys()
 
 
 def reachable(value, seen):

@@ -54,6 +54,10 @@ SCENARIOS = {
     "V in BMI": Scenario(_RAISED, lambda x: 120 + 2 * np.abs(x - 25), turn=25),
     "parabola": Scenario(_RAISED, lambda x: 120 + 0.04 * (x - 45) ** 2, "age", turn=45),
     "line": Scenario(_RAISED, lambda x: 100 + x),
+    "no association": Scenario(_RAISED, lambda x: 100 + 0 * x),
+    "J, with an intercept": Scenario(_RAISED, lambda x: 100 + 2 * np.hypot(6, x - 18)),
+    "V, with no constant axis": Scenario("1 + real(x)", lambda x: 120 + _vee(x), "age", turn=45),
+    "steep, nearly a V": Scenario(_RAISED, lambda x: 100 + 12 * np.hypot(0.7, x - 25), turn=25),
     "arch near its wall": Scenario(
         "real(1) + imag(x)", lambda x: np.sqrt(150**2 - (5.8 * (x - 49)) ** 2), "age", turn=49
     ),
