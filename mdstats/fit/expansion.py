@@ -13,9 +13,6 @@ from mdstats.least_squares import orthonormal
 from mdstats.predictor.hedged import rivals
 from mdstats.predictor.turn import Apex, Roots
 
-# The rise in deviance is a curve's square distance from the fit, plus the residuals' pressure
-# against it. Counted in full, that would make a fit that chance put on an edge too sure of itself.
-_PRESSURE = 2 / 3
 _NEW = 1e-10  # the least share of a direction's information that the others must leave to it
 
 
@@ -64,7 +61,7 @@ class Expansion:
         ends = ((curves @ (gram @ fitted + pulls))[:, None] @ curves)[:, 0]
         shifts = ends - fitted
         slopes = self._own.form.sign * ends[:, count:-1].reshape(len(ends), *each).diagonal()[0]
-        distances, pressure = (shifts @ gram * shifts).sum(axis=1), -2 * shifts @ pulls
-        costs = np.maximum(distances + _PRESSURE * pressure, 0.0)
+        # No curve of the model fits better than the fit, so one that seems to has left the model.
+        costs = np.abs(((shifts @ gram - 2 * pulls) * shifts).sum(axis=1))
         costs[slopes < 0] = np.inf  # it turns the wrong way
         return Regressions(costs, shifts, curves, covariates, slopes, float(fitted @ gram @ fitted))

@@ -24,7 +24,7 @@ _ASIDE, _ALONG = 1.3, np.array([-1.2, 1.2, 2.5, 5.0])
 _BLUR = 0.3  # of the farthest step aside, over which derivatives round off a corner
 # Of its cost, that a V bears. Its vertex is a corner of the model, where the likelihood ratio runs
 # above chi-squared.
-_VEE_SHARE = 0.8
+_VEE_SHARE = 0.85
 _MOST_WAYS = 2  # in which a vertex is moved aside; with more, few rows lie near it
 
 
@@ -48,18 +48,17 @@ def find_lookalikes(
     if not 0 < (signal := vee.signal / around.dispersion) < _CLEAREST:
         return None
     squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
-    vees, rounded, effect = _vertices(around, turn, vertex, vee), np.zeros(0), np.zeros(len(cov))
+    vees, rounded, gradient = _vertices(around, turn, vertex, vee), np.zeros(0), np.zeros(len(cov))
     if _can_round(turn):
         rounded, gradient = _roundings(turn, squares, signal), turn.rounding_gradient()
-        effect = around.expected @ gradient
-        effect /= np.sqrt(effect @ gradient) or 1.0
+        gradient /= np.sqrt(gradient @ around.expected @ gradient) or 1.0
     roundings = np.append(np.zeros(len(vees)), rounded)[:, None]
     blur = _BLUR**2 * turn.squares(vees.T, vertex).max()
     roots = turn.roots(np.vstack([vees, np.tile(vertex, (len(rounded), 1))]))
     roots = roots._replace(roundings=roundings, lifts=np.maximum(blur - roundings, 0.0))
     found = around.regress(roots)
     found.costs[: len(vees)] *= _VEE_SHARE
-    return Lookalikes(roots, *found[:4], around.expected, effect)
+    return Lookalikes(roots, *found[:4], around.expected, gradient, not turn.rounding)
 
 
 def _can_round(turn: Apex) -> bool:

@@ -65,26 +65,29 @@ class Profiled(Uncertainty):
 
 def uncertainty(fit: Fit, gradient: Array) -> Uncertainty:
     """``gradient`` is (directions, estimates)."""
-    own, others = gradient[: len(fit.cov)], gradient[len(fit.cov) :]
-    variances = _squares(fit.cov @ own, own)
-    if not isinstance(fit.predictor, Hedged):
-        return Uncertainty(standard_errors(variances))
-    return _profiled(fit.predictor.lookalikes, own, others, variances)
+    if isinstance(fit.predictor, Hedged):
+        return _profiled(fit.predictor.lookalikes, fit.cov, gradient)
+    return Uncertainty(standard_errors(_squares(fit.cov @ gradient, gradient)))
 
 
-def _profiled(lookalikes: Lookalikes, own: Array, others: Array, robust: Array) -> Profiled:
-    # Each estimate has a dispersion of its own: its robust variance over the likelihood's.
-    plain = _squares(lookalikes.expected @ own, own)
-    dispersions = np.divide(robust, plain, out=np.ones_like(plain), where=plain != 0)
-    dispersions[dispersions < 0] = np.nan
+def _profiled(lookalikes: Lookalikes, cov: Array, gradient: Array) -> Profiled:
+    own, others = gradient[: len(cov)], gradient[len(cov) :]
+    expected, rounding = lookalikes.expected, lookalikes.rounding
+    as_round = own - rounding[:, None] * (rounding @ expected @ own)
+    # Each estimate has a dispersion of its own, robust variance over plain, and another if the
+    # rounding is held. That one may rest on other rows, far out on the arms.
+    both = np.stack([own, as_round])
+    robust, plain = _squares(cov @ both, both), _squares(expected @ both, both)
+    free, held = np.divide(robust, plain, out=np.ones_like(plain), where=plain > 0)
+    free[free < 0] = np.nan
     covariates, curves = lookalikes.covariates @ others, lookalikes.curves @ others
-    as_round = np.maximum(plain - (lookalikes.rounding @ own) ** 2, 0.0)
-    variances = np.vstack([as_round, _squares(covariates, covariates) + _squares(curves, curves)])
+    variances = np.vstack([plain[1], _squares(covariates, covariates) + _squares(curves, curves)])
+    variances *= np.maximum(free, held) if lookalikes.pointed else free
     shifts, costs = np.zeros((2, *variances.shape))
     shifts[1:] = lookalikes.shifts @ others
     with np.errstate(divide="ignore", invalid="ignore"):
-        costs[1:] = lookalikes.costs[:, None] / dispersions
-    found = Profiled(np.empty(len(plain)), shifts, variances * dispersions, costs)
+        costs[1:] = lookalikes.costs[:, None] / free
+    found = Profiled(np.empty(len(free)), shifts, variances, costs)
     found.errors[:] = np.add(*found.margins(_USUAL)) / (2 * _USUAL)
     return found
 

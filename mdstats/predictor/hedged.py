@@ -31,7 +31,8 @@ class Lookalikes(NamedTuple):
     covariates: Array  # the same, for the effects that they all share
     # And these along the fit's own directions:
     expected: Array  # the inverse information
-    rounding: Array  # the one effect that changes how round it is
+    rounding: Array  # the gradient of how round it is, scaled to a variance of 1
+    pointed: bool  # the fit is itself a V
 
 
 def rivals(own: Predictor, roots: Roots, whitened: Array, eta: Array) -> Array:

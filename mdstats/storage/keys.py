@@ -30,7 +30,8 @@ _PAIRS = {
     Kept: """log_likelihood=llf dispersion=scale for_effects=off_edges
         robust_covariance=robust_cov lookalikes=lookalikes""",
     Lookalikes: """roots=roots costs=costs shifts=shifts curve_effects=curves
-        covariate_effects=covariates inverse_information=expected rounding_effect=rounding""",
+        covariate_effects=covariates inverse_information=expected rounding_gradient=rounding
+        fit_is_pointed=pointed""",
     Roots: "coefficients=quadratics roundings=roundings smoothings=lifts directions=moves",
     Solution: """parameters=params parameter_status=marks infinite=diverging parameter_units=units
         parameter_derivatives=sensitivity information=curvature deviance=deviance rank=rank
