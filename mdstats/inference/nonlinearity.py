@@ -128,8 +128,8 @@ def _score(
 ) -> Joint:
     model, null = exposure.model, np.concatenate(others)
     null = orthonormal(cross(null, model.family.weights)) @ null
-    eta = exposure.coefficients(null) @ null
-    return regression.score_test(model, errors, eta, np.concatenate(tested), null)
+    eta, values = exposure.coefficients(null) @ null, exposure.values[None]
+    return regression.score_test(model, errors, eta, np.concatenate(tested), null, values)
 
 
 def _wald(exposure: Exposure, errors: ErrorModel, tested: Array, others: Array) -> Joint:

@@ -4,6 +4,7 @@ They test what the model's own parameters cannot: hypotheses under which those a
 and shapes that the model's curve would assume. Columns are (columns, rows), and roughly centred.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -17,13 +18,14 @@ from mdstats.fit import covariance, sandwich
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.covariance import ErrorModel
 from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
-from mdstats.least_squares import cross, orthonormal
+from mdstats.least_squares import cross, orthonormal, regress
 from mdstats.optimize import fit_columns
 
 _MOST_CROSSED, _FEW_ROWS = 4, 30
 _FARTHEST = 5.0  # root mean squares: a robust score test pulls a column's outliers in to here
 _LONGEST_STEP, _LEAST_ROOM = 1.0, 0.25  # on a link's scale; one less a row's leverage
 _RIDGE, _DEPENDENT = 1e-11, 1e-8  # of a column's sum of squares
+_LEAST_SPREAD = 0.2  # of the mean, where a falling line of spreads is cut off
 _UNEXPLAINED = 1e-14  # the least share of the null's residuals that is not rounding
 
 
@@ -98,12 +100,17 @@ def _cluster_df(errors: ErrorModel, columns: Array, weights: Array | None) -> fl
 
 
 def score_test(
-    model: BoundModel, errors: ErrorModel, null_eta: Array, tested: Array, others: Array
+    model: BoundModel,
+    errors: ErrorModel,
+    null_eta: Array,
+    tested: Array,
+    others: Array,
+    exposures: Array,
 ) -> Joint:
     """Whether ``tested`` adds to a null fit, which has the columns or derivatives ``others``.
 
     The variance comes from the null's residuals, which keeps the size where a Wald test's sandwich
-    is too small. Put plain columns before their squares.
+    is too small. Put plain columns before their squares. The noise may widen along ``exposures``.
     """
     family, metric = model.family, _Metric(model.family, null_eta)
     others = metric.basis(others)
@@ -135,12 +142,28 @@ def score_test(
     statistic = joint_statistic(total, variance)[0]
     if not errors.dependent or np.isnan(statistic):
         # With rare events or skewed noise, most samples lack the rows that make the variance.
-        pooled = cross(rest, sandwich.pooled_variances(family, null_eta, df_null)[1])
-        statistic = np.fmin(statistic, joint_statistic(total, pooled)[0])
+        for variances in _smooth_variances(family, null_eta, df_null, exposures):
+            statistic = np.fmin(statistic, joint_statistic(total, cross(rest, variances))[0])
     test = _self_normalised(statistic, count, df_null if errors.use_t else np.inf)
     if family.least_squares and not errors.dependent and df_null <= _FEW_ROWS:
         return min(test, _cautious_wald(model, rest, others), key=lambda each: each.pvalue)
     return test
+
+
+def _smooth_variances(
+    family: Family, eta: Array, df_resid: float, exposures: Array
+) -> Iterator[Array]:
+    """Each row's variance if all are alike, and if their spread is linear in the ``exposures``."""
+    pulls, variances = sandwich.pooled_variances(family, eta, df_resid)
+    yield variances
+    if fixed_dispersion(family.kind) or not (0 < len(exposures) <= _MOST_CROSSED):
+        return
+    counts, columns = family.counts, np.vstack([np.ones(len(eta)), standardised(exposures)])
+    usual = np.sqrt(variances if counts is None else variances * counts)
+    sizes = np.divide(np.abs(pulls), usual, out=np.zeros(len(eta)), where=usual > 0)
+    if (mean := np.average(sizes, weights=counts)) > 0:
+        squares = np.maximum(regress(columns, sizes / mean, counts) @ columns, _LEAST_SPREAD) ** 2
+        yield variances * squares / np.average(squares, weights=counts)
 
 
 def _fitted_scores(metric: _Metric, tested: Array, total: Array) -> Array:

@@ -169,7 +169,8 @@ def _score(fit: Fit, chosen: Chosen, whole: bool = False) -> Joint:
     errors = covariance.for_effects(fit.errors) if axes else fit.errors
     null = np.concatenate(others)
     eta = regression.fitted_eta(model, null)
-    return regression.score_test(model, errors, eta, np.concatenate(tested), null)
+    exposures = np.concatenate([covariates[:0], *curved])
+    return regression.score_test(model, errors, eta, np.concatenate(tested), null, exposures)
 
 
 def _null_tangent(fit: Fit, chosen: Chosen) -> Array:

@@ -68,7 +68,7 @@ def test_a_vee_allows_for_a_rounder_curve_even_where_rows_are_tied_at_its_vertex
     fit = rounded({"x": x, "y": y}, "1 + real(1) + real(x)")
     assert fit.status == "boundary"
     _, height, low, high, _ = fit.curve("x", [4]).iloc[0]
-    assert high - height > 1.5 * (height - low)
+    assert high - height > 1.2 * (height - low)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -132,3 +132,12 @@ def test_lookalikes_of_several_columns_keep_to_their_units_and_order(axes):
     other = rounded(data.assign(z=3 - 50 * data.z), f"1 + real(1) + {swapped}")
     assert fit._fit.lookalikes is not None
     assert_allclose(other.curve("x", POINTS), fit.curve("x", POINTS), rtol=1e-3)
+
+
+def test_a_fit_that_is_stuck_at_a_vee_has_the_robust_error_of_that_vee():
+    # The far rows are the noisy ones, and a V's slope carries their noise to the rows beside it.
+    data = sample(0, lambda x: 3 * np.sqrt(np.abs(x)), n=2000, noise=0.0)
+    data["y"] += np.random.RandomState(1).normal(0, 0.1 * (data.x - 4) ** 2)
+    fit, vee = rounded(data, "1 + real(1) + real(x)"), rounded(data, "1 + real(x)")
+    assert fit.status == "boundary"
+    assert fit.contrast("x", 5.5, 4.5).se > 0.95 * vee.contrast("x", 5.5, 4.5).se

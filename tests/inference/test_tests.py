@@ -175,7 +175,9 @@ def test_a_cox_score_test_ignores_the_level_of_its_columns(cov_type, level):
     tested, others = (regression.standardised(data[[name]].to_numpy().T) for name in ("x1", "z"))
     eta = regression.fitted_eta(fit.model, others)
     centred, shifted = (
-        regression.score_test(fit.model, fit.errors, eta, tested + shift, others - shift).statistic
+        regression.score_test(
+            fit.model, fit.errors, eta, tested + shift, others - shift, tested
+        ).statistic
         for shift in (0.0, level)
     )
     assert shifted == pytest.approx(centred, rel=1e-8)
@@ -191,7 +193,18 @@ def test_a_stratified_cox_score_test_ignores_a_columns_level_in_each_stratum():
     fit = md.phreg("time ~ x1", data, status="b", strata="g").fit(cov_type="HC0")._fit
     column, null = data[["x1"]].to_numpy().T, np.zeros((0, len(data)))
     plain, shifted = (
-        regression.score_test(fit.model, fit.errors, np.zeros(len(data)), tested, null).statistic
+        regression.score_test(
+            fit.model, fit.errors, np.zeros(len(data)), tested, null, column
+        ).statistic
         for tested in (column, column + 30 * (data.g == "b").to_numpy())
     )
     assert shifted == pytest.approx(plain, rel=1e-8)
+
+
+def test_the_association_test_keeps_its_size_when_skew_grows_with_the_exposure():
+    rng, pvalues = np.random.RandomState(0), []
+    for _ in range(150):
+        x = rng.lognormal(0, 0.25, 300)
+        data = {"x": x, "y": rng.gamma(2 / x**4, x**4 / 2)}
+        pvalues.append(md.mdvlm("y ~ real(1) + real(x)", data).fit().f_pvalue)
+    assert np.mean(np.array(pvalues) < 0.05) < 0.07

@@ -21,6 +21,7 @@ SCENARIOS = {
     "BMI": FAMILIES,
     "lognormal x": FAMILIES,
     "SD proportional to x": ("gaussian",),
+    "skew that grows with BMI": ("gaussian",),
     "rare events, lognormal x": ("binomial", "poisson", "cox"),
     "very uneven `prob_weights`": FAMILIES,
     "15 uneven clusters": FAMILIES,
@@ -55,6 +56,9 @@ def fit_sample(scenario: str, family: str, slope: float, rng: Generator) -> md.M
     data = data.assign(**populations.outcomes(family, eta, rng))
     if "SD" in scenario:
         data["y"] = eta + (data.y - eta) * x / 2
+    if "skew" in scenario:
+        dispersion = 0.5 * (x / 25) ** 4
+        data["y"] = rng.gamma(1 / dispersion, dispersion)
     if "rare" in scenario and family == "cox":
         data["status"] *= data.y < data.y[data.status == 1].quantile(0.08)
     terms = _U.removeprefix("1 + ") if family == "cox" else _U
