@@ -159,14 +159,18 @@ def limits_from_turn(
     if link.ratio_name is None:
         sign *= float(np.sign(link.slope(curve.eta(np.array([point])) + curve.row.offset))[0])
     critical = covariance.critical_value(alpha, fit.for_effects.df_tests)
-    own, rival = (curve_estimates(fit, curve.name, x, point, at) for x in (values, trials))
+    knots = np.clip(point + curve.observed.std() * np.array([-1, 0, 1]), trials.min(), trials.max())
+    places = np.append(values, knots)
+    own, rival = (curve_estimates(fit, curve.name, x, point, at) for x in (places, trials))
     rises, side = sign * own.values, int(sign > 0)
-    near, far = rises - own.uncertainty.margins(critical)[1 - side], np.empty(len(values))
-    for span in row_blocks(len(values), len(trials) * len(own.gradient), 1):
+    near, far = rises - own.uncertainty.margins(critical)[1 - side], np.empty(len(places))
+    for span in row_blocks(len(places), len(trials) * len(own.gradient), 1):
         pairs = own.gradient[:, span, None] - rival.gradient[:, None]
         margins = uncertainty(own.fit, pairs.reshape(len(pairs), -1)).margins(critical)[side]
         highest = np.fmax.reduce(margins.reshape(pairs.shape[1:]) - sign * rival.values, axis=1)
         far[span] = rises[span] + highest
+    # Data can seldom tell a rounded turn from a V, so beside it the limit rises as a V does.
+    near, far = near[:-3], np.fmax(far[:-3], np.interp(values, knots, far[-3:], np.nan, np.nan))
     inside = (trials.min() <= values) & (values <= trials.max())
     ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
     return np.minimum(*ends), np.maximum(*ends)
@@ -242,7 +246,7 @@ def by_group(
 
 
 def warn_blank(table: pd.DataFrame) -> None:
-    if blank := int(table["pvalue"].isna().sum()):
+    if blank := int(table.iloc[:, -1].isna().sum()):
         message = (
             f"{blank} of {len(table)} rows are NaN: there, or at the reference, the curve is "
             "outside the model's domain (f < 0, or no positive mean) or the fitted data cannot "

@@ -13,6 +13,7 @@ from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
 from mdstats.predictor.fitted import Predictor
 
 _ROUNDED_SHARE = 0.1  # of the rows, over which derivatives round off a kink or the wall
+_FLAT = 1e-12  # of the radicand, whose typical size is 1
 _MOST_ROWS, _DESCENTS = 100_000, 3
 
 
@@ -61,8 +62,14 @@ def widened(solution: Solution, columns: Sequence[Array], counts: Array | None) 
         )
     basis, moves = predictor.basis, np.eye(len(predictor.coefs))
     whitened, free_level = basis.whitened(columns), basis.specification.free_level
-    free = split_directions(predictor.form, whitened, predictor.coefs, moves, free_level)[0]
-    predictor = replace(predictor, free=free, lift=_lift(predictor, columns, counts))
+    form, coefs = predictor.form, predictor.coefs.copy()
+    # A root that is 0 throughout has no derivatives, but as a flat parabola it has.
+    if is_flat := form.raised and np.abs(coefs[: form.n_pairs]).max() < _FLAT:
+        coefs[form.n_inside] = 0.0
+    free, dropped = split_directions(form, whitened, coefs, moves, free_level)
+    unidentified = dropped if is_flat else predictor.unidentified
+    predictor = replace(predictor, coefs=coefs, free=free, unidentified=unidentified)
+    predictor = replace(predictor, lift=_lift(predictor, columns, counts))
     return replace(
         solution,
         predictor=predictor,

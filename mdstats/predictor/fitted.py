@@ -1,7 +1,7 @@
 """A fitted predictor, to be evaluated at any rows. It holds none of the data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -117,8 +117,9 @@ class Predictor:
         """Rows whose value the fitted data do not determine, such as those of an empty cell."""
         unknown = self.basis.is_new(columns)
         if self.unidentified.size:
+            sharp = replace(self, lift=0.0)
             for span, whitened in self._blocks(columns):
-                jacobian = self._with_jacobian(whitened)[1]
+                jacobian = sharp._with_jacobian(whitened)[1]
                 change = np.abs(self.unidentified.T @ jacobian).max(axis=0)
                 unknown[span] |= change > _DETERMINED * np.abs(jacobian).max(axis=0)
         return unknown

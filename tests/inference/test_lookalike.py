@@ -141,3 +141,23 @@ def test_a_fit_that_is_stuck_at_a_vee_has_the_robust_error_of_that_vee():
     fit, vee = rounded(data, "1 + real(1) + real(x)"), rounded(data, "1 + real(x)")
     assert fit.status == "boundary"
     assert fit.contrast("x", 5.5, 4.5).se > 0.95 * vee.contrast("x", 5.5, 4.5).se
+
+
+@pytest.mark.parametrize("terms", ["1 + real(1) + real(x)", "1 + real(x)"])
+@pytest.mark.parametrize("bend", [-0.02, -0.1])
+def test_a_flat_fit_has_the_errors_of_a_parabola(terms, bend):
+    x = np.repeat(np.arange(5.0), 20)
+    data = {"x": x, "y": 10 + bend * (x - 2) ** 2 + np.tile([-1.0, 1.0], 50)}
+    fit, parabola = rounded(data, terms), rounded(data, "1 + x + I(x**2)")
+    assert np.ptp(fit.fittedvalues) < 1e-6
+    assert_allclose(fit.get_prediction().se_mean, parabola.get_prediction().se_mean, rtol=0.06)
+    assert fit.contrast("x", 4, 2).se == pytest.approx(parabola.contrast("x", 4, 2).se, rel=0.06)
+
+
+def test_three_values_determine_the_curve_at_those_values():
+    x = np.arange(300) % 3
+    data = pd.DataFrame({"x": x, "y": np.abs(x - 1) + np.random.RandomState(0).normal(size=300)})
+    table = rounded(data, "1 + real(1) + real(x)").curve("x")
+    means = data.groupby("x").y
+    assert_allclose(table.estimate, means.mean())
+    assert_allclose(table.upper - table.estimate, 1.97 * means.sem(), rtol=0.02)

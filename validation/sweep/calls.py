@@ -113,7 +113,7 @@ def _of_the_curve(fit: md.MDVLMResults, case: Case) -> Calls:
     low, middle, high = rows[x].quantile([0.1, 0.5, 0.9])
 
     def curve(**options: Any) -> object:
-        return _ordered(fit.curve(x, **options), "lower", "estimate", "upper")
+        return _ordered(fit.curve(x, **options).iloc[:, -4:], "lower", "estimate", "upper")
 
     calls: Calls = {
         "predict": partial(fit.predict, rows),
