@@ -144,3 +144,14 @@ def test_two_way_variances_are_never_negative():
         negative += np.diag(smf.ols("y ~ x", data).fit(**errors).cov_params()).min() < 0
         assert (md.ols("y ~ x", data).fit(**errors).bse > 0).all()
     assert negative > 2
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_default_errors_of_effects_in_matched_sets_are_near_the_classical_ones(size):
+    rng, n = np.random.RandomState(0), 3000
+    x, z = rng.normal(size=(2, n))
+    scores = (0.3 * x * x + 0.3 * z + rng.gumbel(size=n)).reshape(-1, size)
+    case = (scores == scores.max(axis=1, keepdims=True)).ravel()
+    data = {"x": x, "z": z, "t": np.ones(n), "case": case, "set": np.arange(n) // size}
+    fit = md.phreg("t ~ real(1) + real(x) + z", data, status="case", strata="set").fit()
+    assert fit.contrast("z", 1, 0).se == pytest.approx(fit.bse["z"], rel=0.05)

@@ -328,7 +328,12 @@ def shrinkage(
     room = 1 - leverage(family, eta, jacobian, bread)
     room[room < _NO_ROOM] = 1.0
     room = room if family.rowwise else np.maximum(room, _LEAST_COX_ROOM)
-    if errors.kind == "HC3" and not errors.named and family.rowwise:
+    by_default = errors.kind == "HC3" and not errors.named
+    if by_default and isinstance(family, Cox) and family.strata is not None:
+        # The jackknife overstates the variance in small strata, so their levels count as in HC2.
+        levels = leverage(family, eta, jacobian[:0], bread[:0, :0])
+        room /= np.sqrt(np.maximum(1 - levels, _LEAST_COX_ROOM))
+    if by_default and family.rowwise:
         # Cribari-Neto's HC4 for the few rows with far more leverage than the rest. Its factor
         # over HC3 is capped, or one row beside the wall would swamp every interval.
         mean = np.average(1 - room, weights=family.counts) or 1.0

@@ -7,6 +7,7 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.families.base import Family
+from mdstats.families.links import fixed_dispersion
 from mdstats.fit.expansion import Expansion, Regressions
 from mdstats.optimize import quantiles
 from mdstats.predictor.fitted import Predictor
@@ -36,11 +37,8 @@ def find_lookalikes(
     turn, n_rows = find_apex(own), len(family.outcome)
     if turn is None or own.unidentified.size or not (own.form.raised or _can_round(turn)):
         return None
-    if n_rows >= _MANY_ROWS:
-        chosen = np.random.default_rng(0).integers(n_rows, size=_TRIAL_ROWS)
-        some = family.take(chosen), [block[:, chosen] for block in columns]
-        if _best_vee(Expansion(turn, cov * n_rows / _TRIAL_ROWS, *some), turn, 2) is None:
-            return None
+    if n_rows >= _MANY_ROWS and _best_vee(_trial(turn, cov, family, columns), turn, 2) is None:
+        return None
     around = Expansion(turn, cov, family, columns)
     if (best := _best_vee(around, turn)) is None:
         return None
@@ -59,6 +57,17 @@ def find_lookalikes(
     found = around.regress(roots)
     found.costs[: len(vees)] *= _VEE_SHARE
     return Lookalikes(roots, *found[:4], around.expected, gradient, not turn.rounding)
+
+
+def _trial(turn: Apex, cov: Array, family: Family, columns: Sequence[Array]) -> Expansion:
+    n_rows = len(family.outcome)
+    chosen = np.random.default_rng(0).integers(n_rows, size=_TRIAL_ROWS)
+    some = family.take(chosen), [block[:, chosen] for block in columns]
+    trial = Expansion(turn, cov * n_rows / _TRIAL_ROWS, *some)
+    if fixed_dispersion(family.kind):
+        # Rows drawn from small strata, or with few events, hold less than their share.
+        trial.dispersion = np.fmax(trial.dispersion, 1.0)
+    return trial
 
 
 def _can_round(turn: Apex) -> bool:
@@ -80,7 +89,8 @@ def _best_vee(around: Expansion, turn: Apex, leeway: float = 1) -> tuple[Array, 
         vertices = vertices[[costs.argmin()]]
     found = around.regress(turn.roots(vertices))
     limit = leeway * _RULED_OUT * around.dispersion
-    return (vertices[0], found) if found.costs[0] < limit < np.inf else None
+    cost = min(found.costs[0], found.signal)  # a flat line is a V too
+    return (vertices[0], found) if cost < limit < np.inf else None
 
 
 def _places(around: Expansion, score: Array) -> Array:

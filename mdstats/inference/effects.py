@@ -68,6 +68,7 @@ class MarginalEffects:
     Attributes
     ----------
     margeff, margeff_se, tvalues, pvalues : Series
+        Where the limits come from a profile, ``tvalues`` do too.
     errors : str
         Which standard errors they use.
     """

@@ -74,8 +74,8 @@ def _profiled(lookalikes: Lookalikes, cov: Array, gradient: Array) -> Profiled:
     own, others = gradient[: len(cov)], gradient[len(cov) :]
     expected, rounding = lookalikes.expected, lookalikes.rounding
     as_round = own - rounding[:, None] * (rounding @ expected @ own)
-    # Each estimate has a dispersion of its own, robust variance over plain, and another if the
-    # rounding is held. That one may rest on other rows, far out on the arms.
+    # Each estimate has a dispersion of its own: its robust variance over its plain one. A fit that
+    # is stuck at a V has another, as with the rounding held it rests on rows far along the arms.
     both = np.stack([own, as_round])
     robust, plain = _squares(cov @ both, both), _squares(expected @ both, both)
     free, held = np.divide(robust, plain, out=np.ones_like(plain), where=plain > 0)

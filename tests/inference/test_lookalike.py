@@ -161,3 +161,11 @@ def test_three_values_determine_the_curve_at_those_values():
     means = data.groupby("x").y
     assert_allclose(table.estimate, means.mean())
     assert_allclose(table.upper - table.estimate, 1.97 * means.sem(), rtol=0.02)
+
+
+def test_a_sample_that_breaks_up_matched_pairs_rules_no_vee_out():
+    rng, n = np.random.RandomState(4), 400_000
+    x = rng.normal(size=n)
+    data = {"x": x, "t": rng.exponential(np.exp(-0.05 * np.abs(x))), "pair": np.arange(n) // 2}
+    fit = md.phreg("t ~ real(1) + real(x)", data, status=np.ones(n), strata="pair").fit()
+    assert fit._fit.lookalikes is not None
