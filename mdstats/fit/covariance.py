@@ -333,7 +333,7 @@ def shrinkage(
         # The jackknife overstates the variance in small strata, so their levels count as in HC2.
         levels = leverage(family, eta, jacobian[:0], bread[:0, :0])
         room /= np.sqrt(np.maximum(1 - levels, _LEAST_COX_ROOM))
-    if by_default and family.rowwise:
+    if by_default:
         # Cribari-Neto's HC4 for the few rows with far more leverage than the rest. Its factor
         # over HC3 is capped, or one row beside the wall would swamp every interval.
         mean = np.average(1 - room, weights=family.counts) or 1.0

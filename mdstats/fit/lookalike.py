@@ -14,7 +14,7 @@ from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import Lookalikes
 from mdstats.predictor.turn import Apex, find_apex
 
-_RULED_OUT = 14.0  # a V's cost, in squared standard errors
+_NEARLY, _RULED_OUT = 4.0, 14.0  # a V's cost, in squared standard errors
 _CLEAREST = 1e10  # a curve's signal, in the same, past which costs are lost to rounding
 _MANY_ROWS, _TRIAL_ROWS = 100_000, 10_000  # what a small share rules out, all the rows do
 _PLACES = np.linspace(0.05, 0.95, 19)  # shares of the rows, at which a V's vertex is tried
@@ -42,7 +42,7 @@ def find_lookalikes(
     around = Expansion(turn, cov, family, columns)
     if (best := _best_vee(around, turn)) is None:
         return None
-    vertex, vee = best
+    vertex, vee, elsewhere = best
     if not 0 < (signal := vee.signal / around.dispersion) < _CLEAREST:
         return None
     squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
@@ -50,10 +50,13 @@ def find_lookalikes(
     if _can_round(turn):
         rounded, gradient = _roundings(turn, squares, signal), turn.rounding_gradient()
         gradient /= np.sqrt(gradient @ around.expected @ gradient) or 1.0
-    roundings = np.append(np.zeros(len(vees)), rounded)[:, None]
     blur = _BLUR**2 * turn.squares(vees.T, vertex).max()
+    elsewhere = elsewhere[((elsewhere < vees.min()) | (elsewhere > vees.max())).any(axis=1)]
+    vees = np.vstack([elsewhere, vees])
+    roundings = np.append(np.zeros(len(vees)), rounded)[:, None]
     roots = turn.roots(np.vstack([vees, np.tile(vertex, (len(rounded), 1))]))
     roots = roots._replace(roundings=roundings, lifts=np.maximum(blur - roundings, 0.0))
+    roots.moves[: len(elsewhere)] = 0.0  # so far from the best, a step would leave the model
     found = around.regress(roots)
     found.costs[: len(vees)] *= _VEE_SHARE
     return Lookalikes(roots, *found[:4], around.expected, gradient, not turn.rounding)
@@ -74,23 +77,28 @@ def _can_round(turn: Apex) -> bool:
     return turn.source.basis.structure.groups[0].constant
 
 
-def _best_vee(around: Expansion, turn: Apex, leeway: float = 1) -> tuple[Array, Regressions] | None:
-    """Its vertex and its regression, unless the data rule it out."""
+def _best_vee(
+    around: Expansion, turn: Apex, leeway: float = 1
+) -> tuple[Array, Regressions, Array] | None:
+    """Its vertex, its regression, and other vertices that fit nearly as well, as many do in weak
+    data. ``None`` if the data rule it out."""
     scores, structure = around.scores, turn.source.basis.structure
     among_rows = ((scores.min(axis=1) < turn.vertex) & (turn.vertex < scores.max(axis=1))).all()
     if not (among_rows or (structure.can_cross and structure.raised)):
         return None
-    vertices = turn.vertex[None][: int(among_rows)]
+    vertices, elsewhere = turn.vertex[None][: int(among_rows)], turn.vertex[None][:0]
     if structure.can_cross and not (among_rows and scores.size >= _MANY_ROWS):
         # A V fits best some way from a rounded turn if the rows are skewed or the curve lopsided.
         vertices = np.vstack([vertices, _places(around, scores[0])[:, None]])
         vees = turn.roots(vertices)
         costs = around.regress(vees._replace(moves=vees.moves[:, :0])).costs
+        if not turn.source.form.free.size:  # or each would bring a direction for every slope
+            elsewhere = vertices[costs < _NEARLY * around.dispersion]
         vertices = vertices[[costs.argmin()]]
     found = around.regress(turn.roots(vertices))
     limit = leeway * _RULED_OUT * around.dispersion
     cost = min(found.costs[0], found.signal)  # a flat line is a V too
-    return (vertices[0], found) if cost < limit < np.inf else None
+    return (vertices[0], found, elsewhere) if cost < limit < np.inf else None
 
 
 def _places(around: Expansion, score: Array) -> Array:

@@ -56,7 +56,7 @@ class Exposure:
         """For lines and shapes that need not fit, whose errors never have one variance."""
         if self.errors.dependent:
             return replace(self.errors, use_t=True)
-        return ErrorModel("HC3", named=self.model.family.rowwise)  # with no HC4
+        return ErrorModel("HC3", named=self.model.family.rowwise)
 
     @cached_property
     def size(self) -> float:
