@@ -169,3 +169,17 @@ def test_a_sample_that_breaks_up_matched_pairs_rules_no_vee_out():
     data = {"x": x, "t": rng.exponential(np.exp(-0.05 * np.abs(x))), "pair": np.arange(n) // 2}
     fit = md.phreg("t ~ real(1) + real(x)", data, status=np.ones(n), strata="pair").fit()
     assert fit._fit.lookalikes is not None
+
+
+def test_weak_data_allow_for_a_vee_far_from_the_fitted_one():
+    data = sample(2, n=200, noise=9.0)
+    fit = md.mdvlm("y ~ 1 + real(x)", data).fit(cov_type="nonrobust")
+    low, high = fit.contrast("x", 6, 5).conf_int
+    for vertex in data.x.quantile(np.linspace(0.05, 0.95, 19)):
+        vee = md.ols("y ~ v", data.assign(v=np.abs(data.x - vertex))).fit()
+        room = 1.97**2 - (vee.ssr - fit.ssr) / fit.scale
+        if room > 0 and vee.params["v"] > 0:
+            change = (vee.params["v"] + room**0.5 * vee.bse["v"]) * (
+                abs(6 - vertex) - abs(5 - vertex)
+            )
+            assert low - 0.03 < change < high + 0.03
