@@ -56,6 +56,7 @@ class Exposure:
         """For lines and shapes that need not fit, whose errors never have one variance."""
         if self.errors.dependent:
             return replace(self.errors, use_t=True)
+        # Plain HC3, but a Cox model needs the default's allowance for small strata.
         return ErrorModel("HC3", named=self.model.family.rowwise)
 
     @cached_property
