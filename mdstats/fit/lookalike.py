@@ -45,9 +45,9 @@ def find_lookalikes(
     vertex, vee, elsewhere = best
     if not 0 < (signal := vee.signal / around.dispersion) < _CLEAREST:
         return None
-    squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
     vees, rounded, gradient = _vertices(around, turn, vertex, vee), np.zeros(0), np.zeros(len(cov))
     if _can_round(turn):
+        squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
         rounded, gradient = _roundings(turn, squares, signal), turn.rounding_gradient()
         gradient /= np.sqrt(gradient @ around.expected @ gradient) or 1.0
     blur = _BLUR**2 * turn.squares(vees.T, vertex).max()

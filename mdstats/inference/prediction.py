@@ -201,7 +201,7 @@ def means_at(
 class _ByBlocks(Uncertainty):
     """Kept in blocks of the complete rows, each of which fits the processor's cache."""
 
-    blocks: Sequence[Uncertainty]
+    blocks: Sequence[Profiled]
     complete: Array | None
 
     def margins(self, critical: Array | float) -> tuple[Array, Array]:
