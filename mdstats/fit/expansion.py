@@ -10,8 +10,9 @@ from mdstats.blocks import row_blocks
 from mdstats.families.base import Family
 from mdstats.fit.covariance import inverse
 from mdstats.least_squares import orthonormal
+from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import rivals
-from mdstats.predictor.turn import Apex, Roots
+from mdstats.predictor.turn import Roots, find_apex
 
 _NEW = 1e-10  # the least share of a direction's information that the others must leave to it
 
@@ -31,14 +32,15 @@ class Expansion:
     """``dispersion`` is that of the curve's rise from its turn: the variance by ``cov``, the fit's
     own, over that by the ``expected`` inverse information."""
 
-    def __init__(self, turn: Apex, cov: Array, family: Family, columns: Sequence[Array]) -> None:
-        own = turn.source
+    def __init__(
+        self, own: Predictor, cov: Array, family: Family, columns: Sequence[Array]
+    ) -> None:
         self._own, self.family, self.whitened = own, family, own.basis.whitened(columns)
         self._eta, jacobian = own.gradient(columns)
         self._pulls = -family.derivatives(self._eta[None]).first[0]
         self.expected = inverse(family.information(self._eta, jacobian))
-        self.scores = turn.scores(self.whitened)
-        distances = np.sqrt(turn.squares(self.scores, turn.vertex))
+        self.turn = turn = find_apex(own, self.whitened)
+        distances = np.sqrt(turn.squares(turn.scores, turn.vertex))
         distances -= np.average(distances, weights=family.counts)
         rise = jacobian @ (distances if family.counts is None else distances * family.counts)
         self.dispersion = (rise @ cov @ rise) / ((rise @ self.expected @ rise) or np.nan)

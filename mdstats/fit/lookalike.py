@@ -12,7 +12,7 @@ from mdstats.fit.expansion import Expansion, Regressions
 from mdstats.optimize import quantiles
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.hedged import Lookalikes
-from mdstats.predictor.turn import Apex, find_apex
+from mdstats.predictor.turn import Apex, has_apex
 
 _NEARLY, _RULED_OUT = 4.0, 14.0  # a V's cost, in squared standard errors
 _CLEAREST = 1e10  # a curve's signal, in the same, past which costs are lost to rounding
@@ -34,20 +34,20 @@ def find_lookalikes(
     own: Predictor, cov: Array, family: Family, columns: Sequence[Array]
 ) -> Lookalikes | None:
     """``None`` if the fit has no turn or the data rule out a V, so that Wald's limits hold."""
-    turn, n_rows = find_apex(own), len(family.outcome)
-    if turn is None or own.unidentified.size or not (own.form.raised or _can_round(turn)):
+    can_round, many = own.basis.structure.groups[0].constant, len(family.outcome) >= _MANY_ROWS
+    if not (has_apex(own) and (own.form.raised or can_round)) or own.unidentified.size:
         return None
-    if n_rows >= _MANY_ROWS and _best_vee(_trial(turn, cov, family, columns), turn, 2) is None:
+    if many and _best_vee(_trial(own, cov, family, columns), 2) is None:
         return None
-    around = Expansion(turn, cov, family, columns)
-    if (best := _best_vee(around, turn)) is None:
+    around = Expansion(own, cov, family, columns)
+    if (best := _best_vee(around)) is None:
         return None
-    vertex, vee, elsewhere = best
+    turn, (vertex, vee, elsewhere) = around.turn, best
     if not 0 < (signal := vee.signal / around.dispersion) < _CLEAREST:
         return None
-    vees, rounded, gradient = _vertices(around, turn, vertex, vee), np.zeros(0), np.zeros(len(cov))
-    if _can_round(turn):
-        squares = quantiles(turn.squares(around.scores, vertex), _SKETCH, family.counts)
+    vees, rounded, gradient = _vertices(around, vertex, vee), np.zeros(0), np.zeros(len(cov))
+    if can_round:
+        squares = quantiles(turn.squares(turn.scores, vertex), _SKETCH, family.counts)
         rounded, gradient = _roundings(turn, squares, signal), turn.rounding_gradient()
         gradient /= np.sqrt(gradient @ around.expected @ gradient) or 1.0
     blur = _BLUR**2 * turn.squares(vees.T, vertex).max()
@@ -62,27 +62,22 @@ def find_lookalikes(
     return Lookalikes(roots, *found[:4], around.expected, gradient, not turn.rounding)
 
 
-def _trial(turn: Apex, cov: Array, family: Family, columns: Sequence[Array]) -> Expansion:
+def _trial(own: Predictor, cov: Array, family: Family, columns: Sequence[Array]) -> Expansion:
     n_rows = len(family.outcome)
     chosen = np.random.default_rng(0).integers(n_rows, size=_TRIAL_ROWS)
     some = family.take(chosen), [block[:, chosen] for block in columns]
-    trial = Expansion(turn, cov * n_rows / _TRIAL_ROWS, *some)
+    trial = Expansion(own, cov * n_rows / _TRIAL_ROWS, *some)
     if fixed_dispersion(family.kind):
         # Rows drawn from small strata, or with few events, hold less than their share.
         trial.dispersion = np.fmax(trial.dispersion, 1.0)
     return trial
 
 
-def _can_round(turn: Apex) -> bool:
-    return turn.source.basis.structure.groups[0].constant
-
-
-def _best_vee(
-    around: Expansion, turn: Apex, leeway: float = 1
-) -> tuple[Array, Regressions, Array] | None:
+def _best_vee(around: Expansion, leeway: float = 1) -> tuple[Array, Regressions, Array] | None:
     """Its vertex, its regression, and other vertices that fit nearly as well, as many do in weak
     data. ``None`` if the data rule it out."""
-    scores, structure = around.scores, turn.source.basis.structure
+    turn = around.turn
+    scores, structure = turn.scores, turn.source.basis.structure
     among_rows = ((scores.min(axis=1) < turn.vertex) & (turn.vertex < scores.max(axis=1))).all()
     if not (among_rows or (structure.can_cross and structure.raised)):
         return None
@@ -107,13 +102,13 @@ def _places(around: Expansion, score: Array) -> Array:
     return np.asarray(np.unique(low + high[::-1]) / 2)
 
 
-def _vertices(around: Expansion, turn: Apex, best: Array, vee: Regressions) -> Array:
+def _vertices(around: Expansion, best: Array, vee: Regressions) -> Array:
     """The best V's, and one on each side of it in the ways in which it is least sure."""
-    moves = turn.vertex_moves(best)
+    moves = around.turn.vertex_moves(best)
     errors = vee.curves[0, :, -1 - len(moves) : -1] @ moves / (vee.slopes[0] or np.inf)
     _, sizes, ways = np.linalg.svd(errors * np.sqrt(around.dispersion), full_matrices=False)
     steps = _ASIDE * (sizes[:, None] * ways)[:_MOST_WAYS]
-    ends = np.array([_places(around, score)[[0, -1]] for score in around.scores])
+    ends = np.array([_places(around, score)[[0, -1]] for score in around.turn.scores])
     low, high = np.minimum(ends[:, 0], best), np.maximum(ends[:, 1], best)
     others = np.clip(best + np.vstack([steps, -steps]), low, high)
     return np.vstack([best, others[(others != best).any(axis=1)]])

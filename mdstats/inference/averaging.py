@@ -21,7 +21,7 @@ from mdstats.inference.reference import (
     under_root,
     without_jumps,
 )
-from mdstats.predictor.hedged import Blocks
+from mdstats.predictor.fitted import Blocks
 
 
 class Averaging:

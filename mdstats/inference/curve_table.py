@@ -91,7 +91,6 @@ def tabulate(
     below, above = unsure.margins(np.vectorize(covariance.critical_value)(alpha, df))
     low, high = limits or (estimates - below, estimates + above)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        statistics = np.where(estimates == 0, 0.0, unsure.scores(estimates))
         if not compared:
             shown: tuple[Array, ...] = (
                 model.link.mean(estimates),
@@ -100,9 +99,9 @@ def tabulate(
         else:
             shown = (estimates, low, high)
             shown = tuple(np.exp(shown)) if model.link.ratio_name else shown
-    pvalues = np.vectorize(covariance.two_sided)(np.nan_to_num(statistics), df) + 0 * unsure.errors
+    pvalues = np.vectorize(covariance.two_sided)(unsure.scores(estimates), df)
     table = pd.DataFrame(dict(zip(("estimate", "lower", "upper"), shown, strict=True)))
-    return table.assign(pvalue=np.where(np.isnan(estimates), np.nan, pvalues))
+    return table.assign(pvalue=pvalues)
 
 
 def values_to_show(model: BoundModel, name: str, values: Any, rows: Any = slice(None)) -> Any:

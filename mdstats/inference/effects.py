@@ -210,7 +210,7 @@ def contrast(
     _warn_undefined([] if defined else [f"{name} at {a} and {b}"])
     below, above = unsure.margins(critical_value(alpha, wide.df_tests))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        pvalue = two_sided(np.where(estimate == 0, 0.0, unsure.scores(estimate)), wide.df_tests)
+        pvalue = two_sided(unsure.scores(estimate), wide.df_tests)
         shown = np.array([estimate, estimate - below, estimate + above])
         shown = np.exp(shown) if ratio else shown
     estimates, low, high, errors, pvalues = (

@@ -17,11 +17,11 @@ from mdstats.fit.covariance import critical_value
 from mdstats.fit.fitted import Fit, standard_errors
 from mdstats.least_squares import orthonormal
 from mdstats.predictor.edges import UNIDENTIFIED
+from mdstats.predictor.root import COMPLEX_STEP
 
 Shape = Literal["flat", "line", "V", "two-piece line", "parabola", "quadratic", "root"]
 HEIGHT, VERTEX, CURVATURE, CONSTANT = "height", "vertex", "curvature", "constant"
 SLOPE, LEFT, RIGHT, LEVEL = "slope", "slope below", "slope above", "level"
-_STEP = 1e-40
 _NEARBY = 1e-2  # of a column's standard deviation: a step that stays among the data
 
 
@@ -65,7 +65,7 @@ def limit_curve(fit: Fit) -> LimitCurve | None:
 
 def _carried(values: Array) -> Array:
     """From the value followed by its derivatives, along the first dimension."""
-    return np.asarray(values[0] + 1j * _STEP * np.concatenate([0 * values[:1], values[1:]]))
+    return np.asarray(values[0] + 1j * COMPLEX_STEP * np.concatenate([0 * values[:1], values[1:]]))
 
 
 def _curve(shape: Shape, terms: dict[str, Array], column: str, centre: float) -> LimitCurve:
@@ -166,7 +166,9 @@ def _covariance(fit: Fit, curve: LimitCurve) -> Array:
 def _ratio_limits(top: Array, bottom: Array, cov: Array) -> tuple[float, float]:
     """Fieller's interval, for a ``cov`` that has been scaled by the squared critical value."""
     values, gradients = np.array([top[0], bottom[0]]).real, np.array([top, bottom])[:, 1:].imag
-    (c, b), (_, a) = np.outer(values, values) - (gradients / _STEP) @ cov @ (gradients / _STEP).T
+    (c, b), (_, a) = (
+        np.outer(values, values) - (gradients / COMPLEX_STEP) @ cov @ (gradients / COMPLEX_STEP).T
+    )
     if not a > 0:
         return -np.inf, np.inf
     reach = np.sqrt(max(b * b - a * c, 0.0))
@@ -181,7 +183,7 @@ def _summit_limits(curve: LimitCurve, cov: Array, vertices: tuple[float, float])
     shares = np.linspace(0, 1, 200) ** 3
     places = np.outer(np.subtract(vertices, vertex[0].real), shares).ravel() + vertex[0].real
     values = height + curvature * (places - vertex) ** 2
-    gradients = values[1:].imag / _STEP
+    gradients = values[1:].imag / COMPLEX_STEP
     margins = standard_errors((gradients * (cov @ gradients)).sum(axis=0))
     band = values[0].real + np.outer([-1, 1], margins)
     return np.asarray(band.min(axis=1) if curvature[0].real > 0 else band.max(axis=1))
@@ -194,7 +196,7 @@ def curve_params(fit: Fit, curve: LimitCurve | None, alpha: float) -> pd.DataFra
         return pd.DataFrame(columns=names, dtype=float)
     cov, terms = _covariance(fit, curve), curve.terms
     stacked = np.array(list(terms.values()))
-    values, gradients = stacked[:, 0].real, stacked[:, 1:].imag / _STEP
+    values, gradients = stacked[:, 0].real, stacked[:, 1:].imag / COMPLEX_STEP
     errors = standard_errors(((gradients @ cov) * gradients).sum(axis=1))
     table = np.column_stack(
         [values, errors, values[:, None] + np.outer(errors, [-1, 1]) * critical]

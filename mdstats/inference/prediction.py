@@ -1,7 +1,7 @@
 """Means at new rows, with their intervals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,24 +18,26 @@ from mdstats.errors import DataError, PredictionWarning, warn
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
-from mdstats.inference.uncertainty import Profiled, Uncertainty, uncertainty
+from mdstats.inference.uncertainty import Margins, Profiled, Uncertainty, profile, uncertainty
 from mdstats.predictor.fitted import Predictor
+from mdstats.predictor.hedged import Hedged
 
 _MEAN_COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+_Margins = Callable[[float], Margins | Array]
 
 
 class Prediction(PredictionResults):
     """statsmodels' predictions, which would give NaN for an ``alpha`` such as 95."""
 
     errors: str
-    _uncertainty: Uncertainty
+    _margins: _Margins
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
         return np.column_stack(self._limits(obs, alpha))
 
     def _limits(self, obs: bool, alpha: float) -> tuple[Array, Array]:
-        unsure = Uncertainty(self.se_obs) if obs else self._uncertainty
-        below, above = unsure.margins(covariance.critical_value(alpha, self.df))
+        margins = Uncertainty(self.se_obs).margins if obs else self._margins
+        below, above = margins(covariance.critical_value(alpha, self.df))
         return self.predicted - below, self.predicted + above
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -62,17 +64,17 @@ class LinkPrediction:
     """
 
     def __init__(
-        self, fit: Fit, eta: Array, unsure: Uncertainty, index: pd.Index, linear: bool
+        self, fit: Fit, eta: Array, errors: Array, margins: _Margins, index: pd.Index, linear: bool
     ) -> None:
-        self._model, self._eta, self._uncertainty, self._linear = fit.model, eta, unsure, linear
+        self._model, self._eta, self._margins, self._linear = fit.model, eta, margins, linear
         self.df, self.row_labels, link = fit.df_tests, index, fit.model.link
         self.predicted = self.predicted_mean = eta if linear else link.mean(eta)
-        self.se = self.se_mean = unsure.errors * (1.0 if linear else np.abs(link.slope(eta)))
+        self.se = self.se_mean = errors * (1.0 if linear else np.abs(link.slope(eta)))
         self.errors = covariance.describe(fit.errors)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """The lower and upper limits, in two columns."""
-        below, above = self._uncertainty.margins(covariance.critical_value(alpha, self.df))
+        below, above = self._margins(covariance.critical_value(alpha, self.df))
         ends = self._eta - below, self._eta + above
         return np.column_stack(ends if self._linear else mean_limits(self._model, self._eta, *ends))
 
@@ -112,8 +114,8 @@ def encode(model: BoundModel, data: Any) -> Encoded:
 def _in_place(values: Array, complete: Array | None) -> Array:
     if complete is None:
         return values
-    full = np.full(len(complete), np.nan)
-    full[complete] = values
+    full = np.full((*values.shape[:-1], len(complete)), np.nan)
+    full[..., complete] = values
     return full
 
 
@@ -197,30 +199,34 @@ def means_at(
     return eta if linear else model.link.mean(eta), encoded.index
 
 
-@dataclass(frozen=True, eq=False)
-class _ByBlocks(Uncertainty):
-    """Kept in blocks of the complete rows, each of which fits the processor's cache."""
-
-    blocks: Sequence[Profiled]
-    complete: Array | None
-
-    def margins(self, critical: Array | float) -> tuple[Array, Array]:
-        sides = zip(*(block.margins(critical) for block in self.blocks), strict=True)
-        below, above = (_in_place(np.concatenate(side), self.complete) for side in sides)
-        return below, above
+@one_thread()
+def _profiled_margins(
+    predictor: Hedged, cov: Array, encoded: Encoded, known: dict[float, Array], critical: float
+) -> Array:
+    """Other levels are worked out again, as the rows' profiles are too large to keep."""
+    if critical in known:
+        return known[critical]
+    blocks = (jacobian for _, _, jacobian in predictor.linearised(encoded.columns))
+    sides = np.hstack([profile(predictor.lookalikes, cov, b).margins(critical) for b in blocks])
+    return _in_place(sides, encoded.complete)
 
 
 @one_thread()
-def _predicted(fit: Fit, encoded: Encoded) -> tuple[Array, Uncertainty]:
-    (eta, errors), blocks = np.empty((2, encoded.columns[-1].shape[1])), []
-    for span, values, jacobian in fit.predictor.linearised(encoded.columns):
+def _predicted(fit: Fit, encoded: Encoded) -> tuple[Array, Array, _Margins]:
+    """The predictor, its errors, and its margins at any critical value."""
+    predictor, critical = fit.predictor, covariance.critical_value(0.05, fit.df_tests)
+    parts = np.empty((4 if isinstance(predictor, Hedged) else 2, encoded.columns[-1].shape[1]))
+    for span, values, jacobian in predictor.linearised(encoded.columns):
         found = uncertainty(fit, jacobian)
-        eta[span], errors[span] = values, found.errors
+        parts[0, span], parts[1, span] = values, found.errors
         if isinstance(found, Profiled):
-            blocks.append(found)
-    blank_unknown(eta, fit.predictor, encoded.columns)
-    eta, errors = (_in_place(each, encoded.complete) for each in (eta, errors))
-    return eta, _ByBlocks(errors, blocks, encoded.complete) if blocks else Uncertainty(errors)
+            parts[2:, span] = found.usual
+    blank_unknown(parts[0], predictor, encoded.columns)
+    parts = _in_place(parts, encoded.complete)
+    if not isinstance(predictor, Hedged):
+        return parts[0], parts[1], Uncertainty(parts[1]).margins
+    known = {critical: parts[2:]}
+    return parts[0], parts[1], partial(_profiled_margins, predictor, fit.cov, encoded, known)
 
 
 def get_prediction(
@@ -228,14 +234,14 @@ def get_prediction(
 ) -> Prediction | LinkPrediction:
     model, wide, linear = fit.model, fit.for_effects, _is_linear(which)
     encoded = encode(model, data)
-    eta, unsure = _predicted(wide, encoded)
+    eta, errors, margins = _predicted(wide, encoded)
     _add_offset(eta, model, data, encoded.index, offset=offset, exposure=exposure)
-    unsure.errors[np.isnan(eta)] = np.nan
-    covariance.warn_if_missing(eta, unsure.errors)
+    errors[np.isnan(eta)] = np.nan
+    covariance.warn_if_missing(eta, errors)
     if not model.least_squares:
         if weights is not None:
             raise ValueError("weights are for a least-squares fit's new outcomes; leave them out")
-        return LinkPrediction(wide, eta, unsure, encoded.index, linear)
+        return LinkPrediction(wide, eta, errors, margins, encoded.index, linear)
     noise = fit.scale
     if weights is not None:
         weights = read_numbers(beside(model, data, encoded.index, weights, "weights"), "weights")
@@ -246,6 +252,6 @@ def get_prediction(
         noise = noise / np.asarray(model.weights)
     df = wide.df_tests
     dist = "norm" if df == np.inf else "t"
-    result = Prediction(eta, unsure.errors**2, noise, df=df, dist=dist, row_labels=encoded.index)
-    result.errors, result._uncertainty = covariance.describe(wide.errors), unsure
+    result = Prediction(eta, errors**2, noise, df=df, dist=dist, row_labels=encoded.index)
+    result.errors, result._margins = covariance.describe(wide.errors), margins
     return result

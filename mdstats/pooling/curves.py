@@ -81,7 +81,7 @@ def contrast(
     with np.errstate(divide="ignore", over="ignore"):
         estimates = forth([np.atleast_1d(c.estimate) for c in found])
         pooled, unsure = pooled_uncertainty(estimates, [c._uncertainty for c in found], imputed.df)
-        scores = np.where(pooled.estimate == 0, 0 * pooled.se, unsure.scores(pooled.estimate))
+        scores = unsure.scores(pooled.estimate)
         shown = back([pooled.estimate, *pooled.limits(alpha, unsure)])
         estimate, low, high, se, pvalue = (
             pd.Series(each, first.estimate.index) if np.ndim(a) else float(each[0])

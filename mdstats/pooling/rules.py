@@ -60,13 +60,13 @@ class _PooledProfiles(Uncertainty):
         below, above = np.sqrt(within + critical**2 * self.between)
         return below, above
 
-    def scores(self, estimates: Array) -> Array:
+    def _sizes(self, estimates: Array) -> Array:
         low, high = np.zeros_like(estimates), np.full_like(estimates, _HIGHEST_SCORE)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
             reaches = np.where(estimates > 0, *self.margins(middle)) >= np.abs(estimates)
             low, high = np.where(reaches, low, middle), np.where(reaches, middle, high)
-        return np.asarray(np.sign(estimates) * high + 0 * self.errors)
+        return np.asarray(high + 0 * self.errors)
 
 
 def pooled_uncertainty(

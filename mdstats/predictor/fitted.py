@@ -12,10 +12,12 @@ from mdstats.blocks import one_thread, row_blocks
 from mdstats.predictor import quadratic, root
 from mdstats.predictor.basis import Basis
 from mdstats.predictor.quadratic import Form, Quadratic
+from mdstats.predictor.root import COMPLEX_STEP
 
-_STEP = 1e-40  # complex, for derivatives
 _DETERMINED = 1e-5  # of a row's largest derivative
 _NO_CURVATURE = 1e-8  # of P's largest slope term
+
+Blocks = Iterator[tuple[slice, Array, Array]]
 
 
 class RawCurve(NamedTuple):
@@ -58,12 +60,10 @@ class Predictor:
             result[span] = self._values(whitened, self._at(whitened)[1])
         return result
 
-    def linearised(self, columns: Sequence[Array]) -> Iterator[tuple[slice, Array, Array]]:
+    def linearised(self, columns: Sequence[Array]) -> Blocks:
         """By blocks of rows: their span, their values, and the (directions, rows) derivatives."""
-        along = self.scale * self.free.T
         for span, whitened in self._blocks(columns):
-            values, jacobian = self._with_jacobian(whitened)
-            yield span, values, along @ jacobian
+            yield span, *self._linear(whitened)
 
     def gradient(self, columns: Sequence[Array]) -> tuple[Array, Array]:
         """The values and their (directions, rows) derivatives."""
@@ -90,28 +90,14 @@ class Predictor:
 
     def differential(
         self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
-    ) -> Iterator[tuple[slice, Array, Array]]:
+    ) -> Blocks:
         """As ``linearised``, for the first-order change from ``low`` to ``high``.
 
         Only ``f`` is differenced. It is a quadratic, so that is exact even beside the wall.
         """
-        form, along = self.form, self.scale * self.free.T
         blocks = zip(*map(self._blocks, (columns, low, high)), strict=True)
         for (span, here), (_, start), (_, end) in blocks:
-            f, own = self._at(here)
-            change, change_gradient = self._change(start, end)
-            slopes = root.slope(form, own.length[0])
-            if self.basis.structure.mixed:
-                # The curve is vertical where it meets the wall, and ends there.
-                slopes[np.isnan(own.length[0]) | ((slopes == 0) & (change != 0))] = np.nan
-            rounded = root.slope(form, own.length[0], self.lift) if self.lift else slopes
-            jacobian = np.empty((len(self.coefs), len(change)))
-            jacobian[: form.n_curve] = root.radicand_gradient(form, self.coefs[None], *f)
-            jacobian[: form.n_curve] *= -2 * change * rounded**3
-            jacobian[: form.n_inside] += change_gradient * rounded
-            jacobian[form.n_curve :] = (end - start)[form.first_covariate :]
-            outer = self.coefs[form.n_curve :] @ jacobian[form.n_curve :]
-            yield span, self.scale * (change * slopes + outer), along @ jacobian
+            yield span, *self._differenced(here, start, end)
 
     def undetermined(self, columns: Sequence[Array]) -> Array:
         """Rows whose value the fitted data do not determine, such as those of an empty cell."""
@@ -133,7 +119,7 @@ class Predictor:
         columns.append(np.zeros((specification.n_covariates, len(identity))))
         whitened = self.basis.whitened(columns)[: form.loadings.shape[1]]
         whitened[:, 1:] -= whitened[:, :1]
-        coefs = self.coefs + 1j * _STEP * np.insert(self.free.T, 0, 0.0, axis=0)
+        coefs = self.coefs + 1j * COMPLEX_STEP * np.insert(self.free.T, 0, 0.0, axis=0)
         entries = coefs[:, : form.n_pairs]
         # A limit's vanishing curvature is 0, not the rounding error that stands for it.
         largest = np.abs(entries.real[:, form.pairs[1] > 0]).max(initial=0.0)
@@ -147,8 +133,11 @@ class Predictor:
         level = 0 * coefs[:, 0] + self._anchor[0] + self.offset
         if self.basis.covariates.spans_constant:
             level += self.scale * coefs[:, form.n_inside + parabolic]
-        level.imag[1:] += _STEP * self.scale * (self._anchor[1] @ self.free)
-        parts = [np.concatenate([each[:1].real, each[1:].imag / _STEP]) for each in (level, matrix)]
+        level.imag[1:] += COMPLEX_STEP * self.scale * (self._anchor[1] @ self.free)
+        parts = [
+            np.concatenate([each[:1].real, each[1:].imag / COMPLEX_STEP])
+            for each in (level, matrix)
+        ]
         return RawCurve(parts[0], parts[1], parabolic)
 
     @cached_property
@@ -162,6 +151,26 @@ class Predictor:
         value = root.eta(self.form, self.coefs[None], centre, own.value)[0, 0]
         return -float(self.scale * value + self.offset), -self._jacobian(centre, f, own)[:, 0]
 
+    def _linear(self, whitened: Array) -> tuple[Array, Array]:
+        values, jacobian = self._with_jacobian(whitened)
+        return values, self.scale * self.free.T @ jacobian
+
+    def _differenced(self, here: Array, start: Array, end: Array) -> tuple[Array, Array]:
+        form, (f, own) = self.form, self._at(here)
+        change, change_gradient = self._change(start, end)
+        slopes = root.slope(form, own.length[0])
+        if self.basis.structure.mixed:
+            # The curve is vertical where it meets the wall, and ends there.
+            slopes[np.isnan(own.length[0]) | ((slopes == 0) & (change != 0))] = np.nan
+        rounded = root.slope(form, own.length[0], self.lift) if self.lift else slopes
+        jacobian = np.empty((len(self.coefs), len(change)))
+        jacobian[: form.n_curve] = root.radicand_gradient(form, self.coefs[None], *f)
+        jacobian[: form.n_curve] *= -2 * change * rounded**3
+        jacobian[: form.n_inside] += change_gradient * rounded
+        jacobian[form.n_curve :] = (end - start)[form.first_covariate :]
+        outer = self.coefs[form.n_curve :] @ jacobian[form.n_curve :]
+        return self.scale * (change * slopes + outer), self.scale * self.free.T @ jacobian
+
     def _change(self, start: Array, end: Array) -> tuple[Array, Array]:
         """Differencing the products first lets the constant of ``f`` cancel exactly."""
         first, last = (
@@ -171,7 +180,7 @@ class Predictor:
         return self.coefs[: self.form.n_pairs] @ gradient[: self.form.n_pairs], gradient
 
     def _blocks(self, columns: Sequence[Array]) -> Iterator[tuple[slice, Array]]:
-        for span in row_blocks(columns[-1].shape[1], len(self.coefs)):
+        for span in row_blocks(columns[-1].shape[1], max(len(self.coefs), self.n_directions)):
             yield span, self.basis.whitened([block[:, span] for block in columns])
 
     def _at(self, whitened: Array) -> tuple[Quadratic, root.Root]:

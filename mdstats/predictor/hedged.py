@@ -6,7 +6,6 @@ covariates, each lookalike's, and the fitted curve itself. Whatever sums or diff
 then carries along all that a profile over those curves needs.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
@@ -16,8 +15,6 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.turn import Roots
-
-Blocks = Iterator[tuple[slice, Array, Array]]
 
 
 class Lookalikes(NamedTuple):
@@ -45,36 +42,30 @@ def rivals(own: Predictor, roots: Roots, whitened: Array, eta: Array) -> Array:
 class Hedged(Predictor):
     """Its values are the fit's."""
 
-    own: Predictor
     lookalikes: Lookalikes
 
     @property
     def n_directions(self) -> int:
-        return self.own.n_directions + self.lookalikes.shifts.shape[1]
+        return super().n_directions + self.lookalikes.shifts.shape[1]
 
-    def linearised(self, columns: Sequence[Array]) -> Blocks:
-        blocks = zip(self.own.linearised(columns), self._blocks(columns), strict=True)
-        for (span, values, own), (_, whitened) in blocks:
-            others = rivals(self, self.lookalikes.roots, whitened, values) - self._origin
-            yield span, values, np.vstack([own, others])
+    def _linear(self, whitened: Array) -> tuple[Array, Array]:
+        (values, own), roots = super()._linear(whitened), self.lookalikes.roots
+        others = rivals(self, roots, whitened, values)
+        if self.basis.specification.free_level:
+            others -= self._origin
+        return values, np.vstack([own, others])
 
-    def differential(
-        self, columns: Sequence[Array], low: Sequence[Array], high: Sequence[Array]
-    ) -> Blocks:
-        rows = map(self._blocks, (columns, low, high))
-        blocks = zip(self.own.differential(columns, low, high), *rows, strict=True)
-        for (span, change, own), (_, here), (_, start), (_, end) in blocks:
-            covariates = (end - start)[self.form.first_covariate :]
-            curves = self.lookalikes.roots.changes(self.form, here, start, end)
-            yield span, change, np.vstack([own, covariates, curves, change])
+    def _differenced(self, here: Array, start: Array, end: Array) -> tuple[Array, Array]:
+        change, own = super()._differenced(here, start, end)
+        covariates = (end - start)[self.form.first_covariate :]
+        curves = self.lookalikes.roots.changes(self.form, here, start, end)
+        return change, np.vstack([own, covariates, curves, change])
 
     @cached_property
-    def _origin(self) -> Array | float:
-        if not self.basis.specification.free_level:
-            return 0.0
+    def _origin(self) -> Array:
         return rivals(self, self.lookalikes.roots, self.basis.centre(), np.zeros(1))
 
 
 def hedged(own: Predictor, lookalikes: Lookalikes) -> Hedged:
     shared = {each.name: getattr(own, each.name) for each in fields(own)}
-    return Hedged(**shared, own=own, lookalikes=lookalikes)
+    return Hedged(**shared, lookalikes=lookalikes)

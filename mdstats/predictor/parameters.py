@@ -14,10 +14,9 @@ from mdstats._typing import Array
 from mdstats.predictor.basis import Basis, ScoreSource
 from mdstats.predictor.edges import diverging_parameters
 from mdstats.predictor.limits import NO_SPARE, Settled, settle, slope_signs
-from mdstats.predictor.root import PARABOLIC, is_parabolic, normalised
+from mdstats.predictor.root import COMPLEX_STEP, PARABOLIC, is_parabolic, normalised
 from mdstats.predictor.structure import AxisGroup
 
-_STEP = 1e-40
 _NO_SQUARE, _NUDGE = 1e-30, 1e-15  # keep a slope, and the correlations' inverse, finite
 _UNLINKED, _ONE_AXIS, _MERGED = 1e-7, 0.9, 0.999  # correlations
 _SINGULAR = 1e-7  # an eigenvalue of the curvature, relative to P
@@ -86,10 +85,13 @@ class ParameterMap:
     def derivatives(self, coefs: Array, directions: Array, reading: Parameters) -> Array:
         """Of the parameters in one solution's ``reading``, along the columns of ``directions``."""
         stepped = np.repeat(coefs[None].astype(complex), directions.shape[1], axis=0)
-        stepped.imag = _STEP * directions.T
+        stepped.imag = COMPLEX_STEP * directions.T
         matrix, k = normalised(self.basis.structure.form, stepped)
         matrix.real = reading.matrix
-        return self._assemble(stepped, k, self._axes(matrix, stepped), reading.signs).imag.T / _STEP
+        return (
+            self._assemble(stepped, k, self._axes(matrix, stepped), reading.signs).imag.T
+            / COMPLEX_STEP
+        )
 
     def _stand_ins(
         self, coefs: Array, least: float = PARABOLIC, near: bool = False

@@ -20,6 +20,7 @@ from mdstats.predictor import quadratic
 from mdstats.predictor.quadratic import Form
 
 ROUNDING = 1e-11  # of the radicand, whose typical size is 1
+COMPLEX_STEP = 1e-40  # for derivatives that are exact to rounding
 PARABOLIC = 1e-6  # a sharpness below this is the parabola, and a stand-in for it has this one
 _STEEP = 10.0
 _ON_WALL = 1e-6  # of the radicand's square root

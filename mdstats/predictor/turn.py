@@ -8,9 +8,9 @@ from mdstats._typing import Array
 from mdstats.predictor import quadratic, root
 from mdstats.predictor.fitted import Predictor
 from mdstats.predictor.quadratic import Form
+from mdstats.predictor.root import COMPLEX_STEP
 
 _FLAT = 1e-8  # of the radicand, whose typical size is 1, or of its curvature
-_STEP = 1e-40  # complex, for derivatives
 _CORNER = 1e-8  # added under a V's root, so that rows at its vertex have no slope
 
 
@@ -38,10 +38,15 @@ class Roots(NamedTuple):
 
     def changes(self, form: Form, here: Array, start: Array, end: Array) -> Array:
         """The first-order change in each direction, from the rows ``start`` to ``end``."""
-        (value, moved), low, high = (self._at(form, rows) for rows in (here, start, end))
+        inside = form.loadings.shape[1]
+        if np.array_equal(start[:inside], end[:inside]):
+            return np.zeros((self.n_directions, here.shape[1]))
+        low, high = (quadratic.evaluate(form, self.quadratics, rows) for rows in (start, end))
+        value, moved = self._at(form, here)
         value += self.roundings + _CORNER
-        change, lifted = (high[0] - low[0]) / 2, (value + self.lifts)[:, None]
-        moved = (high[1] - low[1] - moved * (change[:, None] / lifted)) / np.sqrt(lifted)
+        change, lifted = (high.value - low.value) / 2, (value + self.lifts)[:, None]
+        moved *= change[:, None] / lifted
+        moved = (self.moves @ (high.gradient - low.gradient) - moved) / np.sqrt(lifted)
         return _joined(change / np.sqrt(value), moved)
 
     def _at(self, form: Form, whitened: Array) -> tuple[Array, Array]:
@@ -60,16 +65,12 @@ class Apex(NamedTuple):
     curvature: Array
     vertex: Array
     rounding: float
-
-    def scores(self, whitened: Array) -> Array:
-        form = self.source.form
-        loadings = form.loading_matrix(self.source.coefs[None])[0, 1:]
-        return np.asarray(loadings @ whitened[: loadings.shape[1]])
+    scores: Array  # of the rows
 
     def squares(self, scores: Array, vertex: Array) -> Array:
         """The square distance of each column of ``scores`` from a vertex."""
         offsets = scores - vertex[:, None]
-        return np.asarray(np.maximum((self.curvature @ offsets * offsets).sum(axis=0), 0.0))
+        return np.asarray(np.einsum("ij,in,jn->n", self.curvature, offsets, offsets).clip(0.0))
 
     def roots(self, vertices: Array) -> Roots:
         """Vs with this curvature and these slopes, each at a vertex of its own."""
@@ -98,12 +99,12 @@ class Apex(NamedTuple):
         """Along the fit's directions, a multiple of the derivative of how round it is: of its
         least radicand over its curvature in the columns. That stays finite at the parabola."""
         form = self.source.form
-        coefs = self.source.coefs + 1j * _STEP * self.source.free.T
+        coefs = self.source.coefs + 1j * COMPLEX_STEP * self.source.free.T
         k = root.sharpness(form, coefs)[:, 0] if form.raised else 1.0
         f = coefs[:, : form.n_pairs] @ _products(form, self.vertex[None])[0]
         lengths = np.square(form.loading_matrix(coefs)).sum(axis=2)
         size = k * (form.matrix(coefs).diagonal(0, 1, 2) * lengths)[:, 1:].sum(axis=1)
-        return np.asarray((((1 - k) ** 2 + k * f) * size.conj()).imag / _STEP)
+        return np.asarray((((1 - k) ** 2 + k * f) * size.conj()).imag / COMPLEX_STEP)
 
 
 def _products(form: Form, vertices: Array) -> Array:
@@ -112,17 +113,32 @@ def _products(form: Form, vertices: Array) -> Array:
     return np.asarray(form.multiplicity * points[:, form.pairs].prod(axis=1))
 
 
-def find_apex(predictor: Predictor) -> Apex | None:
-    """``None`` if the root has no least value, or ends at a wall, or is in the paper's terms."""
+def has_apex(predictor: Predictor) -> bool:
+    """Not if the root is straight, or ends at a wall, or is in the paper's terms."""
     form, structure = predictor.form, predictor.basis.structure
     if structure.mixed or not np.array_equal(form.loadings, structure.form.loadings):
-        return None
+        return False
+    return bool(np.trace(form.matrix(predictor.coefs)[1:, 1:]) > _FLAT)
+
+
+def find_apex(predictor: Predictor, whitened: Array) -> Apex:
+    """A score in which the rows do not reach the least value is held at their centre, as long as
+    another is left. So an axis that does little still lets the others come to a point."""
+    form = predictor.form
+    loadings = form.loading_matrix(predictor.coefs[None])[0, 1:]
+    scores = loadings @ whitened[: loadings.shape[1]]
+    low, high = scores.min(axis=1), scores.max(axis=1)
     matrix = root.normalised(form, predictor.coefs)[0]
     size = np.trace(matrix[1:, 1:])
-    if not np.trace(form.matrix(predictor.coefs)[1:, 1:]) > _FLAT:
-        return None
-    vertex = -np.linalg.pinv(matrix[1:, 1:], _FLAT) @ matrix[0, 1:]
-    least, *slopes = matrix @ np.append(1.0, vertex)
-    if np.abs(slopes).max() > _FLAT * size:
-        return None
-    return Apex(predictor, matrix[1:, 1:] / size, vertex, least / size if least > _FLAT else 0.0)
+    matrix, free = matrix / size, np.ones(len(scores), dtype=bool)
+    while True:
+        vertex, curvature = np.zeros(len(free)), matrix[1:, 1:][np.ix_(free, free)]
+        vertex[free] = -np.linalg.pinv(curvature, _FLAT) @ matrix[0, 1:][free]
+        least, *slopes = matrix @ np.append(1.0, vertex)
+        # Where a slope remains, the radicand falls without end.
+        falls = np.abs(slopes) * (np.abs(slopes) > _FLAT) * free
+        beyond = falls if falls.any() else np.maximum(low - vertex, vertex - high) * free
+        if free.sum() == 1 or beyond.max() <= 0:
+            break
+        free[beyond.argmax()] = False
+    return Apex(predictor, matrix[1:, 1:], vertex, least if least * size > _FLAT else 0.0, scores)

@@ -183,3 +183,10 @@ def test_weak_data_allow_for_a_vee_far_from_the_fitted_one():
                 abs(6 - vertex) - abs(5 - vertex)
             )
             assert low - 0.03 < change < high + 0.03
+
+
+def test_an_axis_that_does_nothing_leaves_the_corner_of_a_vee_covered():
+    fits = [rounded(sample(seed), "1 + real(1) + real(x) + real(z)") for seed in range(60)]
+    table = pd.concat(fit.curve("x", [4]) for fit in fits)
+    assert all(fit._fit.lookalikes for fit in fits)
+    assert ((table.lower <= 0) & (table.upper >= 0)).mean() > 0.92
