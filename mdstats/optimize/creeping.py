@@ -14,7 +14,7 @@ import numpy as np
 from mdstats.least_squares import cross
 from mdstats.optimize.minima import Minimum, carried_on, descend, ranked
 from mdstats.optimize.multistart import model_systems
-from mdstats.optimize.newton import CLEAR_OF_WALL
+from mdstats.optimize.newton import CLEAR_OF_WALL, NEAR_WALL
 from mdstats.optimize.starts import fresh_starts
 from mdstats.optimize.whitened_data import WhitenedData
 from mdstats.predictor import root
@@ -25,11 +25,22 @@ _LEFT, _MANY_ROWS = 5e-3, 5000  # AIC points that may be left, on up to so many 
 _SHORTEST, _LONGEST = 0.01, 1.0  # of a leap, as a share of the largest coordinate
 # Coordinates: of a limit, of one even if Newton's method is content, and where rounding takes over.
 _LARGE, _FAR, _LARGEST = 10.0, 300.0, 1e4
+_BLUNT = 1e-3  # a softness
 _OVERLAP = 1e-3  # an eigenvalue of whitened columns' correlations
 
 
 def followed(data: WhitenedData, best: Minimum) -> Minimum:
     """To where it is clear how little is left to gain."""
+    best = _along_valley(data, best)
+    if best.lowest < NEAR_WALL and not best.cancelling and _at_rest(data, best).cancelling:
+        # So far out, a kink's curvature hides the valley's slope, which rounding it off shows.
+        blunted = carried_on(data, best, sharp=False, steady=_BLUNT, iterations=STEPS)
+        end = _along_valley(data, replace(blunted, converged=False))
+        best = end if _gain(data, best, end) > _LEFT else best
+    return best
+
+
+def _along_valley(data: WhitenedData, best: Minimum) -> Minimum:
     leapt = best.cancelling  # on a miniature
     if not (leapt or best.converged) and data.separating_loss < best.loss < np.inf:
         best = _in_other_systems(data, best)

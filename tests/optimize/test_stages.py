@@ -146,6 +146,15 @@ def test_a_lopsided_cap_that_dives_at_rows_with_no_events_is_separated():
     assert found.deviance < 139.76
 
 
+@pytest.mark.filterwarnings("ignore:separation")
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_kink_far_along_a_valley_does_not_end_the_search_in_any_row_order(seed):
+    rows = awkward(9, 150).sample(frac=1, random_state=seed)
+    found = md.glm("dead ~ imag(1) + imag(u) + u + z", rows, family="binomial").fit()
+    assert found.status == "limit"
+    assert found.deviance < 139.76
+
+
 def test_a_v_that_few_rows_are_beyond_is_not_taken_for_a_line():
     # Rounding decides whether it creeps far enough along its limit to be called separated too.
     with warnings.catch_warnings(action="ignore", category=PerfectSeparationWarning):
