@@ -134,10 +134,10 @@ def api_reference() -> str:
 
 
 def main() -> None:
-    (DOCS / "api.md").write_text(api_reference(), encoding="utf-8")
+    (DOCS / "api.md").write_text(api_reference())
     with TemporaryDirectory() as folder, chdir(folder):
         for page in PAGES:
-            page.write_text(with_fresh_output(page.read_text(encoding="utf-8")), encoding="utf-8")
+            page.write_text(with_fresh_output(page.read_text()))
         for image in Path(folder).glob("*.png"):
             if (DOCS / "images" / image.name).exists():
                 shutil.copy(image, DOCS / "images")

@@ -90,7 +90,7 @@ class MDVLM(ModelBase):
         missing: str = "drop",
         eval_env: int | EvalEnvironment = 0,
         **others: Any,
-    ) -> "MDVLM":
+    ) -> MDVLM:
         """Build a least-squares model from a formula. Also available as ``mdstats.mdvlm``.
 
         Parameters
@@ -121,7 +121,7 @@ class MDVLM(ModelBase):
         return cls._from_bound(with_axes_checked(model))
 
     @classmethod
-    def _from_bound(cls, bound: BoundModel) -> "MDVLM":
+    def _from_bound(cls, bound: BoundModel) -> MDVLM:
         model = cls.__new__(cls)
         model._adopt(bound)
         return model
@@ -182,7 +182,7 @@ class MDVLM(ModelBase):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.model_to_bytes(self._bound), self._bound.encoder.trusted)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "MDVLM":
+    def __deepcopy__(self, memo: dict[int, Any]) -> MDVLM:
         return self._from_bound(self._bound)
 
 

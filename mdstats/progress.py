@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, wraps
 from threading import Event, Thread
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-T = TypeVar("T")
-Method = TypeVar("Method", bound=Callable[..., Any])
+lazy from joblib import Parallel, delayed, parallel, wrap_non_picklable_objects
+lazy from tqdm import tqdm
+
 _QUIET_SECONDS = 2.0
 _LARGE = 200_000  # rows times squared parameters; a clock costs more than a smaller model can spare
 
 
 @contextmanager
 def progress_bar(label: str, total: int | None, show: bool, **style: str) -> Iterator[Any]:
-    from tqdm import tqdm
-
     options = {"delay": _QUIET_SECONDS, "miniters": 0, "leave": False}
     options |= {} if show else {"disable": True}  # False would override TQDM_DISABLE
     with tqdm(total=total, desc=label, **options, **style) as bar:
@@ -42,7 +41,7 @@ def clock_if_large(size: float) -> AbstractContextManager[Any]:
     return progress_bar("Working", None, True, bar_format="{desc} [{elapsed}]")
 
 
-def may_be_slow(method: Method) -> Method:
+def may_be_slow[Method: Callable[..., Any]](method: Method) -> Method:
     """For a method of results, which have a ``_size``."""
 
     @wraps(method)
@@ -53,14 +52,14 @@ def may_be_slow(method: Method) -> Method:
     return cast(Method, with_clock)
 
 
-def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
+def with_progress[T](items: Sequence[T], label: str) -> Iterator[T]:
     with progress_bar(label, len(items), True) as bar:
         for item in items:
             yield item
             bar.update()
 
 
-def run_tasks(
+def run_tasks[T](
     function: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
     label: str,
@@ -69,8 +68,6 @@ def run_tasks(
     sizes: Sequence[int],
 ) -> list[T]:
     """Results in the order of ``tasks``. joblib's active backend, Dask included, does the work."""
-    from joblib import Parallel, delayed, parallel, wrap_non_picklable_objects
-
     if parallel.get_active_backend()[0].supports_return_generator:
         calls = (delayed(function)(*task) for task in tasks)
         pool = Parallel(n_jobs=n_jobs, return_as="generator")

@@ -39,7 +39,7 @@ MODELS = {
     "GLM": (md.glm, f"count ~ {U}", {"family": "poisson"}),
     "Cox": (md.phreg, f"time ~ {U}", {"status": 1}),
 }
-PAGE = (Path(__file__).parents[1] / "docs/statsmodels.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/statsmodels.md").read_text()
 TABLE = re.findall(r"^\| `(.+?)` \| (\w+) \| (\w+) \| (\w+) \| (\w+) \|", PAGE, re.MULTILINE)
 
 
@@ -175,7 +175,7 @@ def test_a_lone_column_of_zeros_is_named(build):
 
 
 def test_every_signature_can_be_read():
-    """From Python 3.14 annotations are evaluated late, when a method may hide a module's name."""
+    """Annotations are evaluated late, when a method may hide a module's name."""
     for kind in md.MDVLM, md.MDVLMResults:
         for _, method in inspect.getmembers(kind, inspect.isfunction):
             assert inspect.signature(method).parameters

@@ -47,7 +47,7 @@ def _error(body: str) -> str:
     """pdflatex's complaint, or nothing."""
     with TemporaryDirectory() as folder:
         text = f"{_PREAMBLE}\n{body}\n\\end{{document}}\n"
-        (Path(folder) / "page.tex").write_text(text, encoding="utf-8")
+        (Path(folder) / "page.tex").write_text(text)
         command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "page.tex"]
         run = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
     return run.stdout[-800:] if run.returncode else ""

@@ -78,7 +78,7 @@ class Design:
         """As `align`, but on every input row. ``positions`` finds the fitted rows among them."""
         return read_labels(Rows(self._source.rows.table).align(values, what), what)
 
-    def refit(self, formula: str) -> "Design":
+    def refit(self, formula: str) -> Design:
         """Another formula on exactly the same rows and weights."""
         source, is_paired = self._source, "failures" in self.extras
         parsed = parse(formula, self.encoder.intercept_rule, is_paired)

@@ -189,7 +189,7 @@ def _factorize(raw: Raw, what: str) -> tuple[np.ndarray, list[Any]]:
         raw = pd.Index(raw)  # NumPy would list nanoseconds as plain integers
     try:
         codes, uniques = pd.factorize(raw)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         if (plain := without_stata_codes(raw)) is not None:
             return _factorize(plain, what)
         raise DataError(f"{what} holds lists or the like; give it one value in each row") from None
@@ -197,7 +197,7 @@ def _factorize(raw: Raw, what: str) -> tuple[np.ndarray, list[Any]]:
 
 
 def _plain(level: Any) -> Any:
-    # NumPy 2 would name a column [T.np.int64(2)].
+    # NumPy would name a column [T.np.int64(2)].
     return level.item() if isinstance(level, (np.number, np.bool_, np.str_)) else level
 
 

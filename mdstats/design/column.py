@@ -28,7 +28,7 @@ class Column:
     levels: tuple[Any, ...] | None = None
     held: str | tuple[Any, ...] | None = None
 
-    def take(self, rows: np.ndarray | None) -> "Column":
+    def take(self, rows: np.ndarray | None) -> Column:
         return (
             self if rows is None else Column(self.kind, self.values[rows], self.levels, self.held)
         )
@@ -52,7 +52,7 @@ class Column:
         """The levels that occur, in order."""
         return list(compress(self.levels or (), self.counts.tolist()))
 
-    def tidied(self) -> "Column":
+    def tidied(self) -> Column:
         """With the levels that patsy would choose, less the unused ones."""
         if self.levels is None or self.kind == "boolean":
             return self
@@ -61,7 +61,7 @@ class Column:
             used.sort(key=None if len(set(map(type, used))) == 1 else SortAnythingKey)
         return self.recoded(tuple(used), "")
 
-    def recoded(self, levels: tuple[Any, ...], what: str) -> "Column":
+    def recoded(self, levels: tuple[Any, ...], what: str) -> Column:
         """As codes into ``levels``, refusing any other value."""
         if self.levels == levels:
             return replace(self, levels=levels)

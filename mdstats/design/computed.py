@@ -37,7 +37,7 @@ class Computed:
             refuse_other_rows(self.program.expression.name)
         return _column(self.program, inputs, index)
 
-    def beside(self, variables: Variables) -> "Computed":
+    def beside(self, variables: Variables) -> Computed:
         """For a model with these variables. A lag does not move with the variable's own row."""
         shared = [name for name in self.kinds if name in variables]
         is_lag = self.program.expression.traits.words - {"groupby"} == {"shift"}
@@ -131,7 +131,7 @@ def attempt(
             return None
         parts: Any = np.asarray(result).T if np.ndim(result) == 2 else [result]
         return [read_values(as_raw(part, ""), "", program.spelled()) for part in parts]
-    except (DataError, FormulaError):
+    except DataError, FormulaError:
         return None
 
 

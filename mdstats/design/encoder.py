@@ -125,7 +125,7 @@ class Encoder:
         }
 
     @classmethod
-    def from_state(cls, saved: Mapping[str, Any], trust: bool = False) -> "Encoder":
+    def from_state(cls, saved: Mapping[str, Any], trust: bool = False) -> Encoder:
         """Rebuild an encoder. Only with ``trust`` may it import and run whatever it names."""
         formula = parse(saved["formula"], saved["intercept"], paired_outcome=True)
         variables = {

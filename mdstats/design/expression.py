@@ -105,9 +105,9 @@ def _syntax_tree(code: str, origin: Origin) -> ast.Expression:
         if depth_of(tree) <= MAX_TERM_DEPTH:
             compile(code, "<formula>", "eval")
             return tree
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise FormulaError(_unreadable(code, origin), origin) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         pass
     raise FormulaError(
         f"this term is too long, at over {MAX_TERM_DEPTH:,} operations; compute it as a column",

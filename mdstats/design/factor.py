@@ -80,7 +80,7 @@ def tied_to_rows(factor: Factor, variables: Mapping[str, Column], values: np.nda
         alone = {name: column.take(np.array([row, row])) for name, column in inputs.items()}
         try:
             same = (np.abs(factor.evaluate(alone, 2) - values[..., [row]]) <= size).all()
-        except (DataError, FormulaError):
+        except DataError, FormulaError:
             same = False
         if not same:
             return replace(factor, only_on=_digest(program, variables))

@@ -143,7 +143,7 @@ def _with_remedy(error: PatsyError) -> str:
 def _tokens(code: str) -> list[tuple[str, Origin]]:
     try:
         return [(token, origin) for _, token, origin in python_tokenize(code)]
-    except (AssertionError, SyntaxError, UnicodeError):
+    except AssertionError, SyntaxError, UnicodeError:
         # patsy asserts that Python's tokenizer fails in one of two ways, and it has more.
         raise FormulaError(f"cannot read the formula; {QUOTE_HINT}") from None
 

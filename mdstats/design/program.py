@@ -58,7 +58,7 @@ class Program:
             found.add(b"any bytes")
         return found
 
-    def fresh(self, held: Mapping[str, Any]) -> "Program":
+    def fresh(self, held: Mapping[str, Any]) -> Program:
         """The same code with nothing learnt."""
         return Program(self.expression, self.constants, held, self.trusted)
 

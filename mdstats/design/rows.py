@@ -30,7 +30,7 @@ class Rows:
     def index(self) -> pd.Index:
         return self._trim(self.table.index)
 
-    def keep(self, mask: np.ndarray | None) -> "Rows":
+    def keep(self, mask: np.ndarray | None) -> Rows:
         if mask is None or mask.all():
             return self
         kept = np.flatnonzero(mask) if self.positions is None else self.positions[mask]

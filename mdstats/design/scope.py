@@ -21,7 +21,7 @@ _BUILT_IN = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
     "np": np,
 }
-_ABSENT = object()
+_ABSENT = sentinel("_ABSENT")
 _SPLINE = 'write cr(x, df=3, constraints="center") for a natural spline'
 # What to write in place of R's functions.
 _KEYWORDS = ("strata", "offset")

@@ -115,7 +115,7 @@ def read_zone(name: str | None) -> tzinfo | None:
         return time.fromisoformat(f"00:00{offset[1] or 'Z'}").tzinfo
     try:
         return ZoneInfo(name)
-    except (LookupError, OSError, ValueError):
+    except LookupError, OSError, ValueError:
         return None
 
 

@@ -14,7 +14,6 @@ from mdstats.errors import DataError
 Raw = Any
 _MOST_COPIED_CELLS = 1_000_000
 _SAMPLED_ROWS = 2_000
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 @dataclass(frozen=True)
@@ -59,22 +58,15 @@ class Table:
 def protected(table: Table) -> Table:
     """``table`` out of reach of later edits or, if that is costly, able to notice them."""
     data, rows = table.data, len(table.index)
-    is_small = rows * len(table.names) <= _MOST_COPIED_CELLS
     if isinstance(data, pd.DataFrame):
-        # Even a shallow copy keeps its rows in place.
-        data = data.copy(deep=is_small and not _COPIES_ON_WRITE)
-        if is_small or _COPIES_ON_WRITE:
-            return as_table(data, ())
-        columns = dict(data.items())
-    elif _is_polars(data, "DataFrame"):
+        return as_table(data.copy(deep=False), ())  # pandas copies on write
+    if _is_polars(data, "DataFrame"):
         return replace(table, data=data.clone())
-    else:
-        data = columns = {name: data[name] for name in table.names}
+    data = {name: data[name] for name in table.names}
     editable = (np.ndarray, list, pd.Series, ExtensionArray)
-    exposed = {name: v for name, v in columns.items() if isinstance(v, editable) and is_sequence(v)}
-    if isinstance(data, dict):
-        data = data | {name: v.clone() for name, v in data.items() if _is_polars(v, "Series")}
-    if is_small:
+    exposed = {name: v for name, v in data.items() if isinstance(v, editable) and is_sequence(v)}
+    data |= {name: v.clone() for name, v in data.items() if _is_polars(v, "Series")}
+    if rows * len(data) <= _MOST_COPIED_CELLS:
         return replace(table, data=data | {name: v.copy() for name, v in exposed.items()})
     step = max(rows // _SAMPLED_ROWS, 1) | 1  # odd, so that alternating rows are both seen
     sample = {name: getattr(v, "iloc", v)[::step].copy() for name, v in exposed.items()}

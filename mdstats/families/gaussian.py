@@ -77,8 +77,8 @@ class Gaussian(Family):
 
     def loglike_of(self, ssr: float) -> float:
         """Exact fits all get the same finite value, so that the simplest of them ranks first."""
-        precise = self.weights is not None and self.weight_kind == "precision"
-        log_weights = float(np.log(self.weights).sum()) if precise else 0.0  # type: ignore[arg-type]
+        precisions = self.weights if self.weight_kind == "precision" else None
+        log_weights = 0.0 if precisions is None else float(np.log(precisions).sum())
         floor = rounding_ssr(*self.sums_of_squares)
         return gaussian_loglike(max(ssr, floor), self.nobs, log_weights)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from mdstats.families.links import Link, link_of
 from mdstats.optimize import PaperModel, Problem, Search, Solution, paper_model, prepare, solve
 from mdstats.predictor.specification import Axis, Specification
 
-T = TypeVar("T")
 # An outcome is materially negative beyond this share of its rows, or of its sum of squares.
 _NEGATIVE_ROWS, _NEGATIVE_SQUARES = 0.3, 0.1
 
@@ -114,11 +113,11 @@ class BoundModel:
     def in_paper_terms(self) -> PaperModel:
         return paper_model(self.problem)
 
-    def with_formula(self, formula: str, corr: Any = "estimate") -> "BoundModel":
+    def with_formula(self, formula: str, corr: Any = "estimate") -> BoundModel:
         """Another formula for this outcome, on these rows and weights."""
         return _bound(self.design.refit(formula), corr, self.family)
 
-    def without_data(self) -> "BoundModel":
+    def without_data(self) -> BoundModel:
         return replace(self, kept_design=None, kept_family=None)
 
     @property
@@ -156,7 +155,7 @@ class BoundModel:
             )
 
 
-def _present(rows: T | None) -> T:
+def _present[T](rows: T | None) -> T:
     if rows is None:
         raise DataError("this needs the fitted rows, which were removed; fit the model again")
     return rows

@@ -57,7 +57,7 @@ class ErrorModel:
     strata: Array | None = None  # of each PSU; those with no fitted row come last
     observed: bool = False  # the bread is the observed information, not the expected
 
-    def without_data(self) -> "ErrorModel":
+    def without_data(self) -> ErrorModel:
         return replace(self, groups=(), strata=None)
 
     @property

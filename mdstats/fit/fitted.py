@@ -25,7 +25,7 @@ class Kept(NamedTuple):
 
     llf: float
     scale: float
-    off_edges: "Fit | None"  # None if that is the fit itself
+    off_edges: Fit | None  # None if that is the fit itself
     robust_cov: Array | None
     lookalikes: Lookalikes | None = None
 
@@ -50,7 +50,7 @@ class Fit:
         return self.found or self.model.optimum[1]
 
     @cached_property
-    def for_effects(self) -> "Fit":
+    def for_effects(self) -> Fit:
         """The fit that bands, contrasts and marginal effects take their errors from: `off_edges`,
         with directions to the sharper and rounder turns that the data cannot rule out."""
         fit = self.off_edges
@@ -73,7 +73,7 @@ class Fit:
         return bool(self.model.layout.axes) and not (self.exact or self.solution.edges.separated)
 
     @cached_property
-    def off_edges(self) -> "Fit":
+    def off_edges(self) -> Fit:
         """With directions that lead off the model's edges too, since the truth need not lie on
         them, and errors that are robust unless the user named others. Its parameters have none."""
         if self.kept is not None:
@@ -195,15 +195,15 @@ class Fit:
     def residuals(self) -> Array:
         return self.model.family.residuals(self.eta, "response")
 
-    def with_errors(self, errors: ErrorModel) -> "Fit":
+    def with_errors(self, errors: ErrorModel) -> Fit:
         return replace(
             make_fit(self.model, self.solution, errors, self.found), n_compared=self.n_compared
         )
 
-    def without_data(self) -> "Fit":
+    def without_data(self) -> Fit:
         model = self.model.without_data()
 
-        def bare(fit: "Fit", *parts: Any) -> "Fit":
+        def bare(fit: Fit, *parts: Any) -> Fit:
             kept = Kept(self.llf, self.scale, *parts)
             return replace(
                 fit, model=model, errors=fit.errors.without_data(), found=None, kept=kept

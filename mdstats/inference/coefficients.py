@@ -73,7 +73,7 @@ class Coefficients:
             self.known_pvalues = pvalues
         return self.known_pvalues
 
-    def without_data(self, fit: Fit) -> "Coefficients":
+    def without_data(self, fit: Fit) -> Coefficients:
         """For ``fit``, which is this one without its rows."""
         for alpha in with_progress(KEPT_ALPHAS, "Profiles"):
             self.intervals(alpha)

@@ -76,7 +76,7 @@ class Curve:
         """Whether the formula can be evaluated there, which ``np.log`` and ``bs`` restrict."""
         try:
             self.around(np.array([point]))
-        except (DataError, FormulaError):
+        except DataError, FormulaError:
             return False
         return True
 

@@ -128,7 +128,7 @@ class _Surface:
     def _steepness(self, point: Array) -> float:
         try:
             return float(np.linalg.norm(self.derivatives(point)[0][0]))
-        except (DataError, FormulaError):  # outside the domain of a log or a spline
+        except DataError, FormulaError:  # outside the domain of a log or a spline
             return np.nan
 
     def level_point(self, point: Array) -> Array | None:

@@ -242,7 +242,7 @@ def get_prediction(
         if weights is not None:
             raise ValueError("weights are for a least-squares fit's new outcomes; leave them out")
         return LinkPrediction(wide, eta, errors, margins, encoded.index, linear)
-    noise = fit.scale
+    noise: float | Array = fit.scale
     if weights is not None:
         weights = read_numbers(beside(model, data, encoded.index, weights, "weights"), "weights")
         if (weights <= 0).any():

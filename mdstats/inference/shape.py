@@ -161,7 +161,7 @@ def _measure(model: BoundModel) -> str:
     )
 
 
-def judge_shape(lines: "TwoLines", alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
+def judge_shape(lines: TwoLines, alpha: float) -> tuple[str, float, tuple[Arm, Arm]]:
     opposed = lines.turn_split()
     arms = lines.arms(opposed)
     turns = {(-1, 1): "U", (1, -1): "inverted U"}
@@ -271,7 +271,9 @@ class TwoLines:
             errors = standard_errors(cov.diagonal())
         # A slope that is only rounding error is no evidence, even beside residuals of 0.
         floor = _ROUNDING * (np.abs(result.eta).max() or 1.0) / np.ptp(self.limits)
-        pvalues = map(covariance.two_sided, slopes / np.maximum(errors, floor), result.df)
+        pvalues = map(
+            covariance.two_sided, slopes / np.maximum(errors, floor), result.df, strict=True
+        )
         below = exposure.counts @ (exposure.values <= split)
         sizes = below, self.spread.total - below
         left, right = (

@@ -54,8 +54,8 @@ def _pearson_chi2(fit: Fit) -> float:
     if family.least_squares or not family.rowwise:
         return fit.solution.deviance if family.rowwise else np.nan
     squares = np.square(family.residuals(fit.eta, "pearson"))
-    included = family.weights is None or family.precisions is not None
-    return float(squares.sum() if included else squares @ family.weights)
+    weights = family.weights if family.precisions is None else None  # or the residuals hold them
+    return float(squares.sum() if weights is None else squares @ weights)
 
 
 def _moments(fit: Fit) -> tuple[float, float, float, float, float]:

@@ -151,7 +151,7 @@ def _wald(fit: Fit, positions: Array, use_f: bool | None = None) -> Joint:
 def _score(fit: Fit, chosen: Chosen, whole: bool = False) -> Joint:
     model = fit.model
     *axes, covariates = columns = model.design.columns
-    centre = regression.standardised if fit.has_constant else np.asarray
+    centre = regression.standardised if fit.has_constant else np.positive
     tested = [centre(covariates[chosen[-1]])]
     if curved := [block[mask] for block, mask in zip(axes, chosen, strict=False) if mask.any()]:
         tested.append(regression.with_squares(np.concatenate(curved), crossed=True))

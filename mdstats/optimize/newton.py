@@ -53,7 +53,7 @@ class _Batch:
     softness: Array
     softened: Array  # how often, since each time is gentler, so that none can go round in circles
 
-    def select(self, kept: Array) -> "_Batch":
+    def select(self, kept: Array) -> _Batch:
         return _Batch(*(getattr(self, field.name)[kept] for field in fields(self)))
 
 

@@ -17,6 +17,7 @@ _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
 _LARGE_ERROR, _HUGE_ERROR = 100.0, 1e3  # standard errors of the predictor at some row
 _LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
 _SHORTEST_ROOT = 0.1  # of the root's mean length
+_WIDEST = -np.log(np.finfo(float).eps)  # a range of log odds, past which a row weighs nothing
 _FURTHER = 1.2  # times a predictor
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
 
@@ -67,7 +68,7 @@ def runaway_directions(
         assert weights is not None
         live = np.square(effects) @ (weights * (weights > _LIVE * weights.mean())) / weight
         flat |= (values < peaks * _LARGE_ERROR**-2) & (live < values / 2)
-    if np.ptp(eta) > _LARGE_ERROR:  # it may have run until its arithmetic gave out
+    if np.ptp(eta) > _WIDEST:  # it may have run until its arithmetic gave out
         flat[0] |= not converged or family.deviance(_FURTHER * eta) == np.inf
     if not flat.any():
         return nothing

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -153,7 +154,7 @@ def binned(
     centres = centres.clip(along.places.min(), along.places.max())
     margins = np.outer([0, -1, 1], errors) * critical_value(alpha, fit.for_effects.df_tests)
     found = []
-    for group, ref, span in zip(drawn, refs, map(slice, edges, edges[1:]), strict=True):
+    for group, ref, span in zip(drawn, refs, starmap(slice, pairwise(edges)), strict=True):
         if span.start == span.stop:
             found.append(np.empty((4, 0)))
             continue

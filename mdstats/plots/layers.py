@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.ticker import MaxNLocator
 
 from mdstats._typing import Array, Axes
 from mdstats.plots.adjusted import Sweep
@@ -149,8 +150,6 @@ def ratio_ticks(ax: Axes) -> None:
             ticks.append(value)
     ticks = [tick for tick in sorted(ticks) if low <= np.log10(tick) <= high]
     if len(ticks) < 4:
-        from matplotlib.ticker import MaxNLocator
-
         even = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(10**low, 10**high)
         ticks = [tick for tick in even if 10**low <= tick <= 10**high]
     ax.set_yticks(ticks, [f"{tick:.10g}" for tick in ticks])

@@ -79,7 +79,7 @@ class Picture:
                 ax.set_yticks([tick for tick in ticks if max(bottom, 0) <= tick <= most])
         return figure_of(ax)
 
-    def _within(self, least: float, most: float) -> "Picture":
+    def _within(self, least: float, most: float) -> Picture:
         tables = {key: table.copy() for key, table in self.tables.items()}
         for table in tables.values():
             table.iloc[:, -4:-1] = table.iloc[:, -4:-1].clip(least, most)

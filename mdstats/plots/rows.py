@@ -3,6 +3,9 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+lazy from matplotlib.lines import Line2D
+lazy from matplotlib.patches import Patch
 
 from mdstats._typing import Array, Axes
 from mdstats.plots.canvas import GREY
@@ -52,21 +55,15 @@ def subset_note(drawn: int, count: int) -> str:
 
 
 def swatch(colour: str, **style: Any) -> Any:
-    from matplotlib.patches import Patch
-
     return Patch(facecolor=colour, linewidth=0, **style)
 
 
 def dot(colour: str = GREY, **style: Any) -> Any:
-    from matplotlib.lines import Line2D
-
     style = {"marker": "o", "markersize": 4, **style}
     return Line2D([], [], color=colour, linestyle="", **style)
 
 
 def _draw_density(ax: Axes, x: Array, y: Array, weights: Array | None) -> None:
-    from matplotlib.colors import LinearSegmentedColormap, PowerNorm
-
     (across, x_edges), (up, y_edges) = _cells(x), _cells(y)
     shape = len(y_edges) - 1, len(x_edges) - 1
     totals = np.bincount(up * shape[1] + across, weights, shape[0] * shape[1]).reshape(shape)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import font_manager, rcParams
 
 from mdstats._typing import Array, Axes
 from mdstats.report.formats import shown
@@ -16,8 +17,6 @@ Key = tuple[Any, str]  # a legend's artist, and what it stands for
 
 def literal(text: str) -> dict[str, Any]:
     """Text properties that turn off markup, and add a font for glyphs that the usual one lacks."""
-    from matplotlib import font_manager, rcParams
-
     usual = font_manager.findfont(font_manager.FontProperties())
     missing = _missing(usual, frozenset(text) - {"\n"})
     installed = ((font.name, font.fname) for font in font_manager.fontManager.ttflist)
@@ -27,16 +26,12 @@ def literal(text: str) -> dict[str, Any]:
 
 
 def _missing(path: str, characters: frozenset[str]) -> frozenset[str]:
-    from matplotlib import font_manager
-
     font = font_manager.get_font(path)
     return frozenset(each for each in characters if not font.get_char_index(ord(each)))
 
 
 @lru_cache(maxsize=64)
 def _family_with(characters: frozenset[str], installed: tuple[tuple[str, str], ...]) -> list[str]:
-    from matplotlib import font_manager
-
     sans_first = sorted(
         installed, key=lambda font: ("Sans" not in font[0], "Gothic" not in font[0])
     )

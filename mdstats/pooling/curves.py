@@ -77,7 +77,7 @@ def contrast(
 ) -> effects.Contrast:
     fits = imputed.fits if isinstance(at, str) and at == "overall" else imputed.for_effects
     first, *_ = found = [effects.contrast(fit, name, a, b, at, alpha, ratio) for fit in fits]
-    forth, back = (np.asarray, np.asarray) if first.measure == "difference" else (np.log, np.exp)
+    forth, back = (np.positive, np.positive) if first.measure == "difference" else (np.log, np.exp)
     with np.errstate(divide="ignore", over="ignore"):
         estimates = forth([np.atleast_1d(c.estimate) for c in found])
         pooled, unsure = pooled_uncertainty(estimates, [c._uncertainty for c in found], imputed.df)

@@ -40,7 +40,7 @@ class Imputations:
             one,
             endog=np.concatenate([each.endog for each in designs]),
             columns=tuple(map(np.hstack, zip(*(each.columns for each in designs), strict=True))),
-            weights=None if one.weights is None else np.hstack([d.weights for d in designs]),  # type: ignore[misc]
+            weights=None if one.weights is None else np.hstack([d.weights for d in designs]),
             variables={k: _stacked([each.variables[k] for each in designs]) for k in one.variables},
             extras={k: np.concatenate([each.extras[k] for each in designs]) for k in one.extras},
         )

@@ -164,7 +164,9 @@ class PooledResults:
         frame, fit, rows = self.summary_frame(alpha).drop(columns="t"), self._imputed.fits[0], []
         styles = None, None, ".3f", None, None, ".1f", ".3f"
         for name, *values, status in frame.itertuples():
-            cells = [cell * (cell != "--") for cell in map(formats.number, values, styles)]
+            cells = [
+                cell * (cell != "--") for cell in map(formats.number, values, styles, strict=True)
+            ]
             rows.append([name, cells[0], cells[1] or status.split(" in ")[0], *cells[2:]])
         sizes = sorted({each.nobs for each in self.fits})
         notes = [

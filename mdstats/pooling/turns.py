@@ -127,7 +127,8 @@ def _shape(
         _PooledLines(exposures, imputed.df), first.alpha
     )
     split = float(exposures[0].in_own_units(np.array(split)))
-    ends = tuple(np.mean([test.end_slopes for test in tests], axis=0).tolist())
+    low, high = np.mean([test.end_slopes for test in tests], axis=0).tolist()
+    ends = low, high
     pooled = replace(first, verdict=verdict, split=split, left=left, right=right, end_slopes=ends)
     obstacle = shape.thin_side((left, right), first.variable)
     return replace(pooled, errors=imputed.described(first.errors), obstacle=obstacle)

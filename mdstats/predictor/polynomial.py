@@ -29,7 +29,7 @@ class Polynomial:
         powers, entries = self.tensors.shape[:2]
         return 2.0 * self.tensors[:, :, 1:, 1:].reshape(powers * entries, self.size**2)
 
-    def expand(self, theta: Array) -> "Expansion":
+    def expand(self, theta: Array) -> Expansion:
         point = np.ones((len(theta), self.size + 1))
         point[:, 1:] = theta[:, : self.size]
         if self.squared:

@@ -130,7 +130,7 @@ class Structure:
                 pairs += [(score, b) for b in group.scores[index:] if linked[b - group.scores[0]]]
         return pairs
 
-    def with_real_constant(self) -> "Structure":
+    def with_real_constant(self) -> Structure:
         return shared(replace(self, groups=(replace(self.groups[0], constant=True),)))
 
 

@@ -47,12 +47,12 @@ class Whitening:
         if not self.spans_constant:
             out += self.shift[:, None]
 
-    def without_intercept(self) -> "Whitening":
+    def without_intercept(self) -> Whitening:
         """The constant stays among the whitened columns, but no raw coefficient stands for it."""
         parts = {"forward": self.forward[:, 1:], "backward": self.backward[1:]}
         return replace(self, intercept=False, aliased=self.aliased[1:], **parts)  # type: ignore[arg-type]
 
-    def with_last(self, position: int) -> "Whitening":
+    def with_last(self, position: int) -> Whitening:
         """Turned so that the raw coefficient at ``position`` depends on the last column alone."""
         turn = np.linalg.qr(self.backward[position, 1:, None], mode="complete")[0].T[::-1]
         whole = np.eye(self.size + 1)

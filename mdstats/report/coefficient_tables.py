@@ -116,7 +116,7 @@ def _coefficient_rows(
                 if position == folded[term].start:
                     yield [f"{term} ({len(folded[term]):,} columns)", "folded", *[""] * 5]
                 continue
-            cells = list(map(number, tests, (".3f", None, None)))
+            cells = list(map(number, tests, (".3f", None, None), strict=True))
             if mark == UNIDENTIFIED:
                 yield [name, "", "not ident.", "", "", "", ""]
             elif mark != ESTIMATED:

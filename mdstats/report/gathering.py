@@ -33,7 +33,7 @@ def round_percentiles(model: BoundModel, name: str) -> Array:
     # On a skewed variable, the lower percentiles need digits that its whole range does not.
     sizes = np.minimum(np.ptp(found), 2.5 * np.where(found == 0, np.inf, np.abs(found)))
     digits = np.ceil(-np.log10(np.where(sizes > 0, sizes, 1.0) / _STEPS)).astype(int)
-    rounded = np.array(list(map(round, found.tolist(), digits.tolist())))
+    rounded = np.array(list(map(round, found.tolist(), digits.tolist(), strict=True)))
     return np.where((rounded < values[0]) | (rounded > values[-1]), found, rounded)
 
 

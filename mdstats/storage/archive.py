@@ -79,7 +79,7 @@ def blaming_the_file() -> Iterator[None]:
     """Wrong bytes can raise nearly any error. Untrusted or absent code is another matter."""
     try:
         yield
-    except (UntrustedError, ImportError, MemoryError):
+    except UntrustedError, ImportError, MemoryError:
         raise
     except Exception as error:
         raise ValueError(

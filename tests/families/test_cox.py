@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from mdstats.families import cox_kind, make_family
 from mdstats.families.efron import Ties
 
-R = json.loads(Path(__file__).with_name("cox_figures.json").read_text(encoding="utf-8"))
+R = json.loads(Path(__file__).with_name("cox_figures.json").read_text())
 LUNG = {name: np.array(values, dtype=float) for name, values in R["data"].items()}
 COLUMNS = np.array([LUNG["age"], LUNG["loss"], LUNG["ecog"]])
 FULL = {"entry": LUNG["entry"], "strata": LUNG["sex"] - 1, "offset": LUNG["o"]}

@@ -134,7 +134,7 @@ def test_equal_generators_give_equal_replicates():
     assert not params.equals(FIT.bootstrap(5, seed=first).params)
 
 
-# From Python 3.12, forking warns of the threads that any BLAS keeps.
+# Forking warns of the threads that any BLAS keeps.
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_the_multiprocessing_backend():
     fit = md.glm("b ~ x1", simulate(u_shape, 60), family="probit").fit()

@@ -6,7 +6,6 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from samples import simulate, u_shape
-from statsmodels.genmod.generalized_linear_model import GLMResults
 
 import mdstats as md
 
@@ -40,7 +39,6 @@ def test_without_axes_predictions_are_statsmodels(name):
     assert_allclose(ours.predict(NEW, which="linear"), theirs.predict(NEW, which="linear"), 1e-6)
 
 
-@pytest.mark.skipif(not hasattr(GLMResults, "get_margeff"), reason="statsmodels 0.14.0 has none")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_without_axes_slopes_are_statsmodels(name):
     ours, theirs = both(name, "x1 + z + b")

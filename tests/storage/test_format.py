@@ -31,7 +31,7 @@ def keys_of(value):
 
 
 def test_the_manual_names_exactly_the_keys_of_the_format():
-    page = (Path(__file__).parents[2] / "docs/saving.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/saving.md").read_text()
     rows = [line for line in page.splitlines() if line.startswith("|")]
     x = np.linspace(-1, 1, 40)
     rounded = md.mdvlm("y ~ 1 + real(1) + real(x)", {"x": x, "y": x * x + np.cos(40 * x)}).fit()
