@@ -4,7 +4,6 @@ from typing import Any
 
 from patsy import EvalEnvironment
 
-from mdstats import storage
 from mdstats.design import design_from_arrays, design_from_formula
 from mdstats.families.base import FamilyKind
 from mdstats.families.gaussian import GAUSSIAN
@@ -17,6 +16,7 @@ from mdstats.inference.summary_statistics import SummaryStatistics
 from mdstats.model_base import ModelBase
 from mdstats.progress import clock_if_large
 from mdstats.results import MDVLMResults
+lazy from mdstats import storage
 
 _OPTIMISER_OPTIONS = {"callback", "factr", "ftol", "gtol", "maxfun", "pgtol", "xtol"}
 

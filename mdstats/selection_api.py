@@ -14,9 +14,9 @@ from mdstats.formula_api import glm, ols, phreg
 from mdstats.inference.rao_scott import design_based
 from mdstats.model import MDVLM
 from mdstats.results import MDVLMResults
-from mdstats.selection.alternatives import alternatives_table
-from mdstats.selection.axes import AxisSelection
-from mdstats.selection.rivals import distinct_values
+lazy from mdstats.selection.alternatives import alternatives_table
+lazy from mdstats.selection.axes import AxisSelection
+lazy from mdstats.selection.rivals import distinct_values
 
 
 def compare_alternatives(fit: MDVLMResults, var: str | None = None) -> pd.DataFrame:

@@ -37,6 +37,7 @@ def test_the_solver_knows_only_arrays(library):
         assert not any(name.startswith(library) for name in imported(path)), path
 
 
-def test_importing_leaves_out_the_slow_libraries():
-    code = "import sys, mdstats; print({'matplotlib', 'joblib', 'tqdm'} & set(sys.modules))"
+def test_importing_leaves_out_what_a_fit_does_not_need():
+    late = {"matplotlib", "joblib", "tqdm", "mdstats.plots", "mdstats.pooling", "mdstats.storage"}
+    code = f"import sys, mdstats; print({late} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mdstats._typing import At
 from mdstats.errors import DataError, PredictionWarning, warn
-from mdstats.inference import curve_table, effects, prediction, reference, survival
 from mdstats.progress import may_be_slow
 from mdstats.results.estimates import Estimates
+lazy from mdstats.inference import curve_table, effects, prediction, reference, survival
 
 
 class EffectsMethods(Estimates):

@@ -10,9 +10,9 @@ from mdstats.fit import covariance
 from mdstats.inference import correlation, geometry, hypothesis, profile
 from mdstats.inference.coefficients import wald_intervals
 from mdstats.progress import may_be_slow
-from mdstats.report import notes
 from mdstats.results.residuals import Residuals
 from mdstats.results.statistics import Statistics
+lazy from mdstats.report import notes
 
 
 class Estimates(Statistics, Residuals):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdstats._typing import At, Axes, Figure
-from mdstats.plots import contours, curves, profiles
-from mdstats.plots.residuals import diagnostics
 from mdstats.progress import may_be_slow
-from mdstats.report.subject import single
 from mdstats.results.estimates import Estimates
+lazy from mdstats.plots import contours, curves, profiles
+lazy from mdstats.plots.residuals import diagnostics
+lazy from mdstats.report.subject import single
 
 
 class FiguresMethods(Estimates):

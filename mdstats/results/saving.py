@@ -5,8 +5,8 @@ from importlib import import_module
 from io import BytesIO
 from typing import Any, Self
 
-from mdstats import storage
 from mdstats.results.estimates import Estimates
+lazy from mdstats import storage
 
 
 class SavingMethods(Estimates):

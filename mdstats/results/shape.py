@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdstats._typing import At
-from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
-from mdstats.inference.joint_optimum import joint_optimum
 from mdstats.progress import may_be_slow
-from mdstats.report.findings import AssociationTest
 from mdstats.results.estimates import Estimates
+lazy from mdstats.inference import group_turns, nonlinearity, shape, terms, turning
+lazy from mdstats.inference.joint_optimum import joint_optimum
+lazy from mdstats.report.findings import AssociationTest
 
 
 class ShapeMethods(Estimates):

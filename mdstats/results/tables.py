@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from mdstats._typing import At
-from mdstats.inference.limit_curve import curve_params, limit_curve
 from mdstats.progress import may_be_slow
-from mdstats.report import coefficient_tables, equation, gathering, summary
-from mdstats.report.findings import Report
-from mdstats.report.subject import single
-from mdstats.report.summary import Summary, Summary2
 from mdstats.results.estimates import Estimates
+lazy from mdstats.inference.limit_curve import curve_params, limit_curve
+lazy from mdstats.report import coefficient_tables, equation, gathering, summary
+lazy from mdstats.report.findings import Report
+lazy from mdstats.report.subject import single
+lazy from mdstats.report.summary import Summary, Summary2
 
 
 class TablesMethods(Estimates):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, Self
 
 from mdstats.fit.covariance import read_error_model
-from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
 from mdstats.progress import may_be_slow
 from mdstats.results.estimates import Estimates
+lazy from mdstats.inference import bootstrap, hypothesis, influence, nested, pairwise, terms
 
 
 class TestsMethods(Estimates):
