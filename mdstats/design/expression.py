@@ -31,6 +31,7 @@ _UNSUPPORTED = (
     ast.GeneratorExp,
     ast.NamedExpr,
     ast.JoinedStr,
+    ast.TemplateStr,
 )
 
 

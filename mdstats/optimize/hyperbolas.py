@@ -36,6 +36,7 @@ _SHARES = np.array([0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.9
 _BEYOND = np.array([0.0, 0.02, 0.1, 0.5])  # ranges of the data
 _OUTSIDE = 0.5  # ranges beyond the data, at which a V is put to be the line
 _STEPS = 20  # a start that takes more is settling into a kink, which the scan has found
+_LEVEL = 1e-9  # a slope on the whitened scale
 _BENT_AIC = 1e-3  # a cell that gains less than this on the line is the line
 
 
@@ -163,9 +164,8 @@ def _line(structure: Structure, data: WhitenedData, trend: Array) -> list[Minimu
         theta = _points(structure, data, np.array([vertex]), np.zeros(1))[0]
     else:
         theta = np.append([0.5, 0, 0], trend)[None]
-    return descend(
-        structure, data, vertex_coordinates(structure), theta, np.arange(theta.shape[1]) == 0
-    )
+    held, flat = np.arange(theta.shape[1]) == 0, abs(trend[0]) < _LEVEL  # then all of it is a kink
+    return descend(structure, data, vertex_coordinates(structure), theta, held, sharp=flat)
 
 
 def _valleys(structure: Structure, data: WhitenedData, vertices: Array, losses: Array) -> Array:

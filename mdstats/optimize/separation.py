@@ -17,6 +17,7 @@ _SUSPECT = 1e-2  # a curvature per row, along a direction of unit effect
 _LARGE_ERROR, _HUGE_ERROR = 100.0, 1e3  # standard errors of the predictor at some row
 _LIVE = 1e-3  # of the mean weight: a row that the fit has not yet written off
 _SHORTEST_ROOT = 0.1  # of the root's mean length
+_NO_ROOT = 1e-6  # a mean length, of which 1 is typical
 _WIDEST = -np.log(np.finfo(float).eps)  # a range of log odds, past which a row weighs nothing
 _FURTHER = 1.2  # times a predictor
 _IGNORED = 1e-9  # the information at a flat predictor, relative to that of the rows
@@ -42,8 +43,11 @@ def runaway_directions(
         return nothing
     blocks = list(data.at_rows(predictor.coefs))
     eta = problem.offset + problem.scale * np.concatenate([part[3][0] for part in blocks])
+    length = np.mean([own.length.mean() for _, _, own, _ in blocks])
+    if family.rowwise and length < _NO_ROOT and np.abs(eta).max() < _WIDEST / 2:
+        return nothing  # a flat curve's slopes are only rounding, and no row has run away
     # A row at the wall has an endless slope, which would pass for a runaway's.
-    shortest = _SHORTEST_ROOT * np.mean([own.length.mean() for _, _, own, _ in blocks])
+    shortest = _SHORTEST_ROOT * length
     slopes = [
         root.jacobian(
             data.form,

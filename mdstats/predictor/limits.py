@@ -18,6 +18,7 @@ from mdstats.predictor.structure import AxisGroup, Structure
 NO_SPARE = 1e-9
 # Curvatures relative to the largest slope term of P: zero but for rounding, and as good as zero.
 _FLAT, _NEARLY_FLAT, _FLAT_IN_PARABOLA = 1e-13, 1e-8, 1e-4
+_LEAST_LINEAR = 1e-13  # a smaller one leaves a curvature that the parameters read as 0
 _SHARE_OF_HEIGHT = 0.25
 _ENDLESS = 100.0  # an h beyond this, with the outcome's mean square 1, needs a diverging intercept
 
@@ -147,7 +148,7 @@ def _stand_in(matrix: Array, kind: _Squares, extra: float, unit: float) -> None:
     if extra <= NO_SPARE:
         linear[null], values[null] = 0.0, _FLAT * unit
     else:
-        least = unit * (1e-5 if kind.by_correlation else 1e-9)
+        least = max(unit * (1e-5 if kind.by_correlation else 1e-9), _LEAST_LINEAR)
         if np.abs(linear[null]).max() < least:
             linear[null] = least
         values[null] = _curvature_for(kind, linear, extra)

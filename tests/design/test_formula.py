@@ -68,6 +68,7 @@ def test_repeated_axes_are_kept():
         ("y ~ 2 * x", r"I\(", "2"),
         ("y ~ body mass", r"Q\(", "body mass"),
         ("y ~ 면적㎡", r"Q\(", None),
+        ("y ~ I(t'{x}')", "cannot hold", None),
         ("y + z ~ x", "one column", "y + z"),
         ("real(x)", "needs an outcome", "real(x)"),
         ("y ~ 0", "no terms", "0"),

@@ -207,3 +207,25 @@ def test_a_constant_outcome_is_an_exact_fit():
     assert fit.exact
     assert_allclose(fit.predict(DATA), 3)
     assert "nan" not in str(fit.summary())
+
+
+DOSES = np.repeat(np.arange(5.0), 12)
+
+
+@pytest.mark.parametrize("terms", ["real(x)", "real(x) + imag(u)", "real(x) + u"])
+def test_a_constant_root_has_the_mean_for_its_intercept(terms):
+    # In a balanced trial with an inverted U, no V fits better than a flat line.
+    u, noise = np.tile([0.0, 0, 1, 1], 15), np.tile([-1.0, 1.0], 30)
+    data = {"x": DOSES, "u": u, "y": 10 - 0.3 * (DOSES - 2) ** 2 * ("imag" not in terms) + noise}
+    fit = md.mdvlm(f"y ~ {terms}", data).fit()
+    assert fit.params["real1.Intercept"] == pytest.approx(data["y"].mean())
+    assert fit.model.ssr(fit.params) == pytest.approx(fit.ssr)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("terms", ["1 + real(x)", "1 + real(1) + real(x)", "1 + imag(1) + imag(x)"])
+def test_equal_means_at_every_dose_are_neither_stalled_nor_separated(family, terms):
+    y = np.tile([0, 0, 1], 20) + 3 * (family != "binomial")
+    fit = md.glm(f"y ~ {terms}", {"x": DOSES, "y": y}, family=family).fit()
+    assert fit.converged
+    assert_allclose(fit.curve("x").estimate, y.mean())
