@@ -94,7 +94,7 @@ def tabulate(
         if not compared:
             shown: tuple[Array, ...] = (
                 model.link.mean(estimates),
-                *mean_limits(model, estimates, low, high),
+                *mean_limits(model.family_kind, estimates, low, high),
             )
         else:
             shown = (estimates, low, high)

@@ -15,6 +15,8 @@ from mdstats.design.cleaning import read_numbers
 from mdstats.design.rows import Rows
 from mdstats.design.table import as_table
 from mdstats.errors import DataError, PredictionWarning, warn
+from mdstats.families.base import FamilyKind
+from mdstats.families.links import link_of
 from mdstats.fit import covariance
 from mdstats.fit.bound_model import BoundModel
 from mdstats.fit.fitted import Fit
@@ -66,7 +68,8 @@ class LinkPrediction:
     def __init__(
         self, fit: Fit, eta: Array, errors: Array, margins: _Margins, index: pd.Index, linear: bool
     ) -> None:
-        self._model, self._eta, self._margins, self._linear = fit.model, eta, margins, linear
+        self._kind, self._linear = fit.model.family_kind, linear
+        self._eta, self._margins = eta, margins
         self.df, self.row_labels, link = fit.df_tests, index, fit.model.link
         self.predicted = self.predicted_mean = eta if linear else link.mean(eta)
         self.se = self.se_mean = errors * (1.0 if linear else np.abs(link.slope(eta)))
@@ -76,7 +79,7 @@ class LinkPrediction:
         """The lower and upper limits, in two columns."""
         below, above = self._margins(covariance.critical_value(alpha, self.df))
         ends = self._eta - below, self._eta + above
-        return np.column_stack(ends if self._linear else mean_limits(self._model, self._eta, *ends))
+        return np.column_stack(ends if self._linear else mean_limits(self._kind, self._eta, *ends))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions as a table."""
@@ -94,9 +97,9 @@ def _printed(prediction: Prediction | LinkPrediction) -> str:
     return f"{prediction.summary_frame()}\nStandard errors: {prediction.errors}"
 
 
-def mean_limits(model: BoundModel, eta: Array, low: Array, high: Array) -> tuple[Array, Array]:
+def mean_limits(kind: FamilyKind, eta: Array, low: Array, high: Array) -> tuple[Array, Array]:
     """The means at the limits of ``eta``, kept to those that the outcome can have."""
-    link, name = model.link, model.family_kind.name
+    link, name = link_of(kind), kind.name
     if link.is_identity and name == "gaussian":
         return low, high
     least, most = np.sort(link.of_mean(np.array([0.0, 1.0 if name == "binomial" else np.inf])))

@@ -55,7 +55,8 @@ class Roots(NamedTuple):
 
 
 def _joined(heights: Array, moved: Array) -> Array:
-    return np.concatenate([heights[:, None], moved], axis=1).reshape(-1, heights.shape[1])
+    joined = np.concatenate([heights[:, None], moved], axis=1)
+    return joined.reshape(len(joined) * joined.shape[1], heights.shape[1])  # there may be no rows
 
 
 class Apex(NamedTuple):

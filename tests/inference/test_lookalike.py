@@ -1,5 +1,6 @@
 """Intervals profile over the Vs and rounded turns that the data cannot rule out."""
 
+import pickle
 from io import BytesIO
 
 import numpy as np
@@ -122,6 +123,24 @@ def test_predictions_have_the_curves_limits_also_beside_a_missing_row():
     limits = found[["mean_ci_lower", "mean_ci_upper"]]
     assert limits[::5].isna().all(axis=None)
     assert_allclose(limits[-4:], fit.curve("x", POINTS, alpha=0.2)[["lower", "upper"]])
+
+
+@pytest.mark.parametrize("axis", ["x", "x + z"])
+@pytest.mark.parametrize("x", [[], [np.nan]])
+def test_predictions_need_no_complete_row(axis, x):
+    fit = rounded(sample(1), f"1 + real(1) + real({axis})")
+    assert fit._fit.lookalikes is not None
+    found = fit.get_prediction(pd.DataFrame({"x": x, "z": 1.0}))
+    for alpha in 0.05, 0.2:
+        assert_allclose(found.conf_int(alpha=alpha), np.full((len(x), 2), np.nan))
+
+
+def test_a_pickled_prediction_gives_limits_at_any_level():
+    data = sample(1).assign(event=lambda d: d.y > 3)
+    fit = md.glm("event ~ real(1) + real(x)", data, family="binomial").fit()
+    assert fit._fit.lookalikes is not None
+    found = pickle.loads(pickle.dumps(fit.get_prediction({"x": POINTS})))
+    assert_allclose(found.conf_int(0.2), fit.curve("x", POINTS, alpha=0.2)[["lower", "upper"]])
 
 
 @pytest.mark.parametrize("axes", ["real(x + z)", "real(x) + real(z)"])
