@@ -56,6 +56,14 @@ def planned_width(transform: Any, args: tuple[Any, ...], kwargs: Mapping[str, An
     return int(max(given.get("df") or 0, np.size(given.get("knots", 0)), given.get("degree", 0)))
 
 
+def solvable(transform: Any, values: Any) -> Any:
+    """A cubic spline's knots go to SciPy's solver, which is dropping the extended precision that
+    ``standardize`` gives."""
+    is_cubic = _KINDS.get(type(transform)) in ("natural spline", "cyclic spline")
+    is_extended = getattr(values, "dtype", None) == np.longdouble
+    return values.astype(float) if is_cubic and is_extended else values
+
+
 def extended(values: Any) -> list[str]:
     return [np.format_float_scientific(np.longdouble(value)) for value in np.ravel(values)]
 
@@ -100,7 +108,7 @@ def rebuild(record: Mapping[str, Any]) -> Any:
         value.current_mean, value.current_n = _read_extended(record["mean"]), record["count"]
         value.current_M2 = _read_extended(record["squares"])
     else:
-        value._all_knots = _bounded(record.get("knots"))
+        value._all_knots = solvable(value, _bounded(record.get("knots")))
         value._constraints = _bounded(record.get("constraints"))
         value._degree = record.get("degree", 0)
         _check_degree(value._degree)

@@ -12,7 +12,7 @@ from mdstats.design import guarded
 from mdstats.design.allowed import UntrustedError
 from mdstats.design.column import Column
 from mdstats.design.expression import Expression
-from mdstats.design.patsy_objects import planned_width
+from mdstats.design.patsy_objects import planned_width, solvable
 from mdstats.design.size_limits import MAX_AXIS_COLUMNS, MAX_COLUMNS
 from mdstats.errors import FormulaError
 
@@ -128,4 +128,8 @@ class _Sized:
                 f"it needs {width:,} columns, and the limit is {MAX_AXIS_COLUMNS} on all axes "
                 f"and {MAX_COLUMNS:,} in the model; use a smaller df or fewer knots"
             )
-        self._transform.memorize_chunk(*args, **kwargs)
+        own = self._transform
+        own.memorize_chunk(
+            *(solvable(own, each) for each in args),
+            **{name: solvable(own, each) for name, each in kwargs.items()},
+        )

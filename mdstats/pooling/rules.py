@@ -55,6 +55,7 @@ class _PooledProfiles(Uncertainty):
     parts: Sequence[Uncertainty]
     between: Array
 
+    @np.errstate(over="ignore")  # with next to no degrees of freedom, there are no limits
     def margins(self, critical: Array | float) -> tuple[Array, Array]:
         within = np.square([part.margins(critical) for part in self.parts]).mean(axis=0)
         below, above = np.sqrt(within + critical**2 * self.between)

@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import erfc  # noqa: F401
 
+import mdstats as md
 from mdstats.design import Encoder, UntrustedError, parse, serial
 from mdstats.storage.format1_formula import upgrade_state
 
@@ -154,3 +155,14 @@ def test_zoned_labels(zone):
     assert serial.load(serial.dump(moment)).isoformat() == moment.isoformat()
     if zone:
         assert moment.tz_convert(serial.zone_name(moment.tz)).isoformat() == moment.isoformat()
+
+
+@pytest.mark.parametrize("spline", ["cr", "cc"])
+@pytest.mark.parametrize("inner", ["standardize", "center"])
+def test_a_cubic_spline_takes_patsys_extended_precision(spline, inner):
+    x, y = np.random.RandomState(0).normal(5, 2, (2, 80))
+    plain, nested = (
+        md.ols(f"y ~ {spline}({term}, df=3, constraints='center')", {"x": x, "y": y}).fit()
+        for term in ("x", f"{inner}(x)")
+    )
+    assert_allclose(nested.predict({"x": x}), plain.fittedvalues)
