@@ -79,7 +79,8 @@ def tied_to_rows(factor: Factor, variables: Mapping[str, Column], values: np.nda
     for row in extremes:
         alone = {name: column.take(np.array([row, row])) for name, column in inputs.items()}
         try:
-            same = (np.abs(factor.evaluate(alone, 2) - values[..., [row]]) <= size).all()
+            change = factor.evaluate(alone, 2) - values[..., [row]]
+            same = bool((abs(change) <= size).all())
         except DataError, FormulaError:
             same = False
         if not same:

@@ -99,7 +99,8 @@ def _best_vee(around: Expansion, leeway: float = 1) -> tuple[Array, Regressions,
 def _places(around: Expansion, score: Array) -> Array:
     # From both ends, so that negating the column changes nothing.
     low, high = (way * quantiles(way * score, _PLACES, around.family.counts) for way in (1, -1))
-    return np.asarray(np.unique(low + high[::-1]) / 2)
+    middles = (low + high[::-1]) / 2
+    return np.unique(middles)
 
 
 def _vertices(around: Expansion, best: Array, vee: Regressions) -> Array:
@@ -125,4 +126,5 @@ def _roundings(turn: Apex, squares: Array, signal: float) -> Array:
     heights /= np.linalg.norm(heights, axis=1, keepdims=True)
     path = np.append(0.0, np.linalg.norm(np.diff(heights, axis=0), axis=1).cumsum() * signal**0.5)
     places = np.unique(np.clip(np.interp(turn.rounding, trials, path) + _ALONG, 0, path[-1]))
-    return np.asarray(np.interp(places[places > 0], path, trials))
+    places = places[places > 0]
+    return np.interp(places, path, trials)

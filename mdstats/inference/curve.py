@@ -70,7 +70,8 @@ class Curve:
             return turns[0]
         points = np.array([self.low, *(point for point, _ in turns), self.high])
         rises = np.abs(np.diff(self.eta(points)))
-        return turns[int(np.nan_to_num(np.fmin(rises[1:], rises[:-1])).argmax())]
+        depths = np.fmin(rises[1:], rises[:-1])
+        return turns[int(np.nan_to_num(depths).argmax())]
 
     def is_defined(self, point: float) -> bool:
         """Whether the formula can be evaluated there, which ``np.log`` and ``bs`` restrict."""

@@ -169,7 +169,8 @@ def limits_from_turn(
         highest = np.fmax.reduce(margins.reshape(pairs.shape[1:]) - sign * rival.values, axis=1)
         far[span] = rises[span] + highest
     # Data can seldom tell a rounded turn from a V, so beside it the limit rises as a V does.
-    near, far = near[:-3], np.fmax(far[:-3], np.interp(values, knots, far[-3:], np.nan, np.nan))
+    as_vee = np.interp(values, knots, far[-3:], np.nan, np.nan)
+    near, far = near[:-3], np.fmax(far[:-3], as_vee)
     inside = (trials.min() <= values) & (values <= trials.max())
     ends = sign * np.where(inside, np.maximum(near, 0.0), near) + 0.0, sign * far
     return np.minimum(*ends), np.maximum(*ends)

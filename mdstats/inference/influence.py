@@ -90,7 +90,8 @@ def _leverage(fit: Fit, jacobian: Array) -> Array:
     if fit.model.specification.free_level:
         jacobian = jacobian - np.average(jacobian, axis=1, weights=weights)[:, None]
     values = np.einsum("ij,ij->j", inverse(cross(jacobian, weights)) @ jacobian, jacobian)
-    return np.asarray(np.maximum(values if weights is None else values * weights, 0.0))
+    values = values if weights is None else values * weights
+    return values.clip(0.0)
 
 
 def _spread_without(fit: Fit, squares: Array) -> Array:

@@ -63,7 +63,7 @@ class Profile(NamedTuple):
 
     @property
     def _line_variances(self) -> Array:
-        return np.asarray(np.minimum(self.variances, self.variances[0]))
+        return self.variances.clip(max=self.variances[0])
 
 
 @dataclass(frozen=True, eq=False)

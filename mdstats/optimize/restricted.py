@@ -159,7 +159,7 @@ class Paths:
             paths[owners], values[owners], np.concatenate(starts), cutoffs[owners] / self._unit
         )
         best = np.lexsort([rises, owners])[np.unique(owners, return_index=True)[1]]
-        excess = self._unit * np.maximum(rises[best], 0.0)
+        excess = self._unit * rises[best].clip(0.0)
         # A rejected point may have strayed into another valley, so none starts from it.
         for place in np.flatnonzero(excess < cutoffs):
             point = _Point(values[place], theta[best[place]], excess[place])

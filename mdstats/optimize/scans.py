@@ -39,10 +39,10 @@ def hyperbolas(score: Array, vertices: Array, widths: Array) -> Array:
 
 def is_valley(grid: Array) -> Array:
     """The cells that no neighbour beats."""
-    padded = np.full(np.add(grid.shape, 2), np.inf)
-    padded[1:-1, 1:-1] = grid
-    lowest = np.minimum(np.minimum(padded[:, :-2], padded[:, 2:]), padded[:, 1:-1])
-    lowest = np.minimum(np.minimum(lowest[:-2], lowest[2:]), lowest[1:-1])
+    lowest = np.full(np.add(grid.shape, 2), np.inf)
+    lowest[1:-1, 1:-1] = grid
+    for _ in range(2):  # down the rows, and then along them
+        lowest = np.array([lowest[:-2], lowest[1:-1], lowest[2:]]).min(axis=0).T
     return np.asarray((grid <= lowest) & (grid < np.inf))
 
 

@@ -141,7 +141,7 @@ def _place_levels(
 
 def _slope_range(linear: Array, curvature: Array, matrix: Array) -> Array:
     """The size of slope that the curvature or the trend suggests."""
-    trend = linear * linear / np.maximum(matrix[:, :1, 0], 0.1)
+    trend = linear * linear / matrix[:, :1, 0].clip(0.1)
     return np.asarray(np.sqrt(np.abs(curvature.diagonal(axis1=1, axis2=2)) + trend))
 
 
@@ -175,7 +175,8 @@ def _fixed_slopes(
     reach = _slope_range(linear, curvature, matrix)
     diagonal = curvature.diagonal(axis1=1, axis2=2)
     signs = np.where(wild[:, None], rng.choice([-1.0, 1.0], reach.shape), 1.0)
-    slopes = signs * slope_signs(group, curvature) * np.sqrt(np.maximum(diagonal, -0.02 * diagonal))
+    squares = np.maximum(diagonal, -0.02 * diagonal)
+    slopes = signs * slope_signs(group, curvature) * np.sqrt(squares)
     count = len(rows.intercepts)
     if count:
         pulls = levels @ (group.metric if group.tied else rows.pattern)[:count, :count]

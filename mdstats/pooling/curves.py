@@ -55,8 +55,8 @@ def _one_curve(
         near = (turn.trials.min() <= places) & (places <= turn.trials.max())
         plain = pooled.limits(alpha, unsure)
         limits = (
-            np.where(near & (ends[:, 0] >= 0).all(axis=0), np.maximum(plain[0], 0), low),
-            np.where(near & (ends[:, 1] <= 0).all(axis=0), np.minimum(plain[1], 0), high),
+            np.where(near & (ends[:, 0] >= 0).all(axis=0), plain[0].clip(min=0), low),
+            np.where(near & (ends[:, 1] <= 0).all(axis=0), plain[1].clip(max=0), high),
         )
     numbers = pooled.estimate, unsure, pooled.df, alpha
     table = tables.tabulate(model, *numbers, ref is not None, limits)
