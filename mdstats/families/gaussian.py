@@ -77,8 +77,7 @@ class Gaussian(Family):
 
     def loglike_of(self, ssr: float) -> float:
         """Exact fits all get the same finite value, so that the simplest of them ranks first."""
-        precisions = self.weights if self.weight_kind == "precision" else None
-        log_weights = 0.0 if precisions is None else float(np.log(precisions).sum())
+        log_weights = 0.0 if self.precisions is None else float(np.log(self.precisions).sum())
         floor = rounding_ssr(*self.sums_of_squares)
         return gaussian_loglike(max(ssr, floor), self.nobs, log_weights)
 

@@ -112,7 +112,6 @@ class _Shapes:
         shapes = np.concatenate(parts)
         seen = shapes @ self.binned.root.T
         lengths = np.linalg.norm(seen, axis=1)
-        # On unit lengths, the solver's tolerances do not depend on the data's units.
         kept = lengths > _ROUNDING * lengths.max()
         size = float(np.linalg.norm(self.target)) or 1.0
         columns = seen[kept].T / lengths[kept]

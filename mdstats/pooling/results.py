@@ -14,22 +14,22 @@ import pandas as pd
 from mdstats._typing import At, Axes, Figure
 from mdstats.errors import DataError
 from mdstats.fit.covariance import critical_value, describe
+from mdstats.inference.curve_table import warn_blank
+from mdstats.inference.effects import Contrast
+from mdstats.inference.group_turns import GroupShapes, rows_by_group
+from mdstats.inference.nonlinearity import NonlinearityTest
+from mdstats.inference.profile import curve_positions
+from mdstats.inference.reference import check_curves_differ, read_at
+from mdstats.plots.curves import picture
 from mdstats.pooling import curves, rules, turns
 from mdstats.pooling.imputations import Imputations
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
 from mdstats.progress import may_be_slow
+from mdstats.report import formats, gathering
+from mdstats.report.coefficient_tables import interval_headers, ratio_frame, ratio_table
+from mdstats.report.findings import AssociationTest, Report
+from mdstats.report.subject import Subject
 from mdstats.results import MDVLMResults
-lazy from mdstats.inference.curve_table import warn_blank
-lazy from mdstats.inference.effects import Contrast
-lazy from mdstats.inference.group_turns import GroupShapes, rows_by_group
-lazy from mdstats.inference.nonlinearity import NonlinearityTest
-lazy from mdstats.inference.profile import curve_positions
-lazy from mdstats.inference.reference import check_curves_differ, read_at
-lazy from mdstats.plots.curves import picture
-lazy from mdstats.report import formats, gathering
-lazy from mdstats.report.coefficient_tables import interval_headers, ratio_frame, ratio_table
-lazy from mdstats.report.findings import AssociationTest, Report
-lazy from mdstats.report.subject import Subject
 
 _TESTED = (1e-60, 1 - 1e-9)  # p-values that have a finite critical value above 0
 _INSTEAD = {
