@@ -10,7 +10,8 @@ from mdstats._typing import Array
 from mdstats.blocks import row_blocks
 from mdstats.fit import covariance
 from mdstats.inference.exposure import Exposure, mean_direction
-from mdstats.inference.splines import natural_spline
+from mdstats.inference.splines import Spread, natural_spline
+from mdstats.inference.ties import TIED
 from mdstats.least_squares import cross, orthonormal
 
 _QUANTILE_BINS, _EVEN_BINS = 80, 20
@@ -40,11 +41,14 @@ class BinnedCurve:
         response, weights = family.working(self._eta)
         self._weights = np.ones(len(values)) if weights is None else weights
 
-        self._bins = _bins(exposure)
+        edges = _upper_edges(spread)
+        self._bins = edges.searchsorted(values)
         sizes = np.bincount(self._bins, exposure.counts)
         self.shares = (np.cumsum(sizes) - sizes / 2) / spread.total
         prior = exposure.counts if family.weights is None else family.weights
-        self.positions = np.bincount(self._bins, prior * values) / np.bincount(self._bins, prior)
+        # Measured from its edge, a bin of one value lies exactly at that value.
+        depths = np.bincount(self._bins, prior * (edges[self._bins] - values))
+        self.positions = edges - depths / np.bincount(self._bins, prior)
 
         whiten = orthonormal(cross(self._others, weights))
         overlap = whiten @ np.array([self._sums(column) for column in self._others])
@@ -89,9 +93,10 @@ class BinnedCurve:
         return covariance.cluster_df(errors, column[None] / np.linalg.norm(column))
 
 
-def _bins(exposure: Exposure) -> Array:
-    edges = distinct = exposure.spread.distinct
-    if len(distinct) > _QUANTILE_BINS + _EVEN_BINS:
-        even = distinct[distinct.searchsorted(np.linspace(distinct[0], distinct[-1], _EVEN_BINS))]
-        edges = np.union1d(exposure.spread.quantiles(np.linspace(0, 1, _QUANTILE_BINS)), even)
-    return np.asarray(edges.searchsorted(exposure.values))
+def _upper_edges(spread: Spread) -> Array:
+    distinct = spread.distinct
+    if len(distinct) <= _QUANTILE_BINS + _EVEN_BINS:
+        return distinct
+    steps = np.linspace(distinct[0], distinct[-1], _EVEN_BINS) - TIED * np.ptp(distinct)
+    even = distinct[distinct.searchsorted(steps)]
+    return np.union1d(spread.quantiles(np.linspace(0, 1, _QUANTILE_BINS)), even)

@@ -15,6 +15,7 @@ from mdstats.inference.adjusters import Adjusters, Rows, plain_columns
 from mdstats.inference.curve import Curve
 from mdstats.inference.reference import observed_values, subgroups
 from mdstats.inference.splines import Spread, natural_spline
+from mdstats.inference.ties import TIED
 from mdstats.optimize import fit_columns
 
 # Strays are a share of the rows up to this, beyond a gap that is this share of the others' range
@@ -127,11 +128,12 @@ def _bulk(spread: Spread) -> tuple[float, float]:
     values, shares = spread.distinct, spread.below[:-1] / spread.total
     if len(values) < 3:
         return values[0], values[-1]
-    gaps, (low, high) = np.diff(values), spread.quantiles([_MOST_STRAYS, 1 - _MOST_STRAYS])
+    steps, (low, high) = np.diff(values), spread.quantiles([_MOST_STRAYS, 1 - _MOST_STRAYS])
+    gaps = steps * (1 - TIED)
     left = (shares < _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (high - values[1:]))
     right = (shares > 1 - _MOST_STRAYS) & (gaps > _GAP_IN_RANGES * (values[:-1] - low))
     if (left | right).any():
-        wide = (gaps > _GAP_IN_STEPS * np.median(gaps)) & (low < high)
+        wide = (gaps > _GAP_IN_STEPS * np.median(steps)) & (low < high)
         left, right = left & wide, right & wide
     return values[1:][left].max(initial=values[0]), values[:-1][right].min(initial=values[-1])
 

@@ -15,6 +15,7 @@ from scipy.optimize import nnls
 from mdstats._typing import Array
 from mdstats.fit.covariance import critical_value
 from mdstats.inference.binned import BinnedCurve
+from mdstats.inference.ties import first_least
 
 _CHI2_95 = 3.84
 # The profile's 95% cut-offs, set by simulation. The convex one falls from that for a weak U towards
@@ -27,6 +28,7 @@ _N_TRIALS, _REFINEMENTS = 21, 3
 _END_SHARE, _END_ROWS = 0.02, (5, 50)  # a turn among the outermost rows is not told from none
 _TIED = 1e-6  # of chi-squared: the profile is often level, and rounding must not pick its low
 _ROUNDING = 1e-12  # of the curve's own sum of squares
+_UNSEEN = 1e-9  # of the longest hinge: a shorter one is rounding error
 
 Bends = tuple[float | None, float | None]  # where the left and the right arm turn concave
 
@@ -112,11 +114,9 @@ class _Shapes:
         shapes = np.concatenate(parts)
         seen = shapes @ self.binned.root.T
         lengths = np.linalg.norm(seen, axis=1)
-        kept = lengths > _ROUNDING * lengths.max()
-        size = float(np.linalg.norm(self.target)) or 1.0
-        columns = seen[kept].T / lengths[kept]
-        coefs, distance = nnls(columns, self.target / size, maxiter=30 * len(shapes))
-        return float(size * distance) ** 2, (size * coefs / lengths[kept]) @ shapes[kept]
+        kept = lengths > _UNSEEN * lengths.max()
+        coefs, distance = nnls(seen[kept].T, self.target, maxiter=30 * len(shapes))
+        return float(distance) ** 2, coefs @ shapes[kept]
 
     def bends(self, nadir: float) -> tuple[Bends, float]:
         """Where the arms turn concave, if that gains enough, and the gain."""
@@ -132,7 +132,7 @@ class _Shapes:
                 for place in places
                 for trial in near
             ]
-            least, bent, place = min(fits, key=lambda fit: fit[0])
+            least, bent, place = fits[first_least(np.array([fit[0] for fit in fits]))]
             gain = (loss - least) / self.noise(bent - heights, np.inf)
             if gain > _MAY_LEVEL:
                 found[side], total = float(place), total + gain

@@ -1,7 +1,7 @@
 """Tests of a variable's curve against splines: is it straight, of the model's form, or shared?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from mdstats.inference.hypothesis import Joint, few_units_test, joint_statistic
 from mdstats.least_squares import cross, orthonormal
 
 _TESTED_KNOTS, _FORM_KNOTS, _SHARED_KNOTS = 4, 5, 8
+_LIFT = 1e-8  # of the radicand, whose typical size is 1
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,10 @@ def form_pvalue(exposure: Exposure) -> float:
     fit, rows = exposure.curve.fit, exposure.rows
     if fit.exact:
         return 1.0
-    eta, jacobian = fit.predictor.gradient(
-        tuple(block[:, rows] for block in fit.model.design.columns)
-    )
-    others = [exposure.adjusters.additive, np.nan_to_num(jacobian, copy=False), eta[None]]
+    # The derivatives span the curve itself. Unlifted, a row at a vertex would take either arm's.
+    predictor = replace(fit.predictor, lift=_LIFT)
+    jacobian = predictor.gradient(tuple(block[:, rows] for block in fit.model.design.columns))[1]
+    others = [exposure.adjusters.additive, np.nan_to_num(jacobian, copy=False)]
     test = _score(exposure, exposure.robust_errors, [exposure.spline(_FORM_KNOTS)], others)
     return float(np.fmin(test.pvalue, 1.0))
 

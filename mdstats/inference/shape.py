@@ -23,6 +23,7 @@ from mdstats.inference.curve import Curve
 from mdstats.inference.exposure import Exposure, describe_strays, group_rows, mean_direction
 from mdstats.inference.reference import read_at
 from mdstats.inference.splines import natural_spline
+from mdstats.inference.ties import first_least
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS, _SMALLEST_SHARE = 10, 8, 0.05
 _KNOTS, _TREND_SHARES = 5, [0.25, 0.5, 0.75]
@@ -227,29 +228,30 @@ class TwoLines:
         binned = self.binned
         spline = natural_spline(binned.positions.clip(*self.limits), self.spread.knots(_KNOTS))
         heights = np.linalg.lstsq(binned.root @ spline.T, binned.target, rcond=None)[0] @ spline
-        extremes = binned.positions[[heights.argmin(), heights.argmax()]]
+        extremes = binned.positions[first_least(np.array([heights, -heights]))]
         candidates = self._nearest_splits(extremes)
         strengths = np.array([self._strengths(split) for split in candidates]) * [[-1, 1], [1, -1]]
-        chosen = strengths.min(axis=1).argmax()
+        chosen = first_least(-strengths.min(axis=1))
         # The weaker arm takes some of the stronger's rows, as in Simonsohn's test.
         left, right = np.abs(strengths[chosen])
         taken = _MOST_TAKEN * (left - right) / (left + right or 1.0)
         split, shares = candidates[chosen], self.spread.below / self.spread.total
         share = shares[self.spread.distinct.searchsorted(split)]
         share -= taken * (share if taken > 0 else 1 - share)
-        place = self.spread.distinct[[np.abs(shares - share).argmin()]]
+        place = self.spread.distinct[[first_least(np.abs(shares - share))]]
         # A heap of tied rows must not carry the split far off.
         reach = _MOST_TAKEN * (split - self.limits[0] if taken > 0 else self.limits[1] - split)
         return float(self._nearest_splits(place.clip(split - reach, split + reach))[0])
 
     def _nearest_splits(self, places: Array) -> Array:
-        return np.asarray(self.splits[np.abs(self.splits - places[:, None]).argmin(axis=1)])
+        return np.asarray(self.splits[first_least(np.abs(self.splits - places[:, None]))])
 
     def trend_split(self) -> float:
         """Where the weaker of two like slopes is strongest."""
         splits = self._nearest_splits(self.spread.quantiles(_TREND_SHARES))
         strengths = np.array([self._strengths(split) for split in splits])
-        return float(splits[np.maximum(strengths.min(axis=1), -strengths.max(axis=1)).argmax()])
+        weaker = np.maximum(strengths.min(axis=1), -strengths.max(axis=1))
+        return float(splits[first_least(-weaker)])
 
     def _strengths(self, split: float) -> Array:
         """The slopes on the bins, in proportion to their t statistics."""
