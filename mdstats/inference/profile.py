@@ -95,7 +95,9 @@ class Profiles:
         statistic = partial(self.t_values, critical=critical, precision=precision)
         ways = np.array([side.direction for side in sides])
         limits = confidence_limits(sides, statistic, critical, precision)
-        missed = self._paths.beyond(limits, ways, critical**2 * self._variances)
+        cutoffs = critical**2 * self._variances
+        limits = np.where(self._paths.endless(ways, cutoffs), ways * np.inf, limits)
+        missed = self._paths.beyond(limits, ways, cutoffs)
         if paths := [path for path in missed if limits[path] != sides[path].end]:
             again = [replace(sides[path], first=missed[path]) for path in paths]
             found = confidence_limits(

@@ -13,6 +13,7 @@ from mdstats.optimize.minima import Minimum, aic_point
 from mdstats.optimize.newton import CLEAR_OF_WALL
 from mdstats.optimize.objective import Objective
 from mdstats.optimize.paper_coordinates import PaperModel, paper_model
+from mdstats.optimize.parabola import best_parabola
 from mdstats.optimize.problem import Problem, linearised_at
 from mdstats.optimize.restricted import (
     Paths,
@@ -98,7 +99,12 @@ def paper_paths(
     slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
     slopes = np.pad(slopes, (0, starts.shape[1] - len(slopes)))
     starts = made_feasible(plain, starts, slopes, 1e-4, 0.0)
-    return Paths(objective, starts, None, least, unit, readings), params
+    paths = Paths(objective, starts, None, least, unit, readings)
+    if (parabola := best_parabola(replace(problem, data=data))) is not None:
+        far = _signed_like(problem.basis.specification, parabola.params, solution.params)
+        ways = np.sign(far) * parabola.diverging
+        paths.escape = unit * (parabola.loss - least), ways[positions]
+    return paths, params
 
 
 def _starts(model: PaperModel, solution: Solution, best: Minimum, least: float) -> list[Array]:

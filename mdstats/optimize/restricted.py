@@ -149,6 +149,8 @@ class Paths:
         self._least, self._unit, self._readings = least, unit, readings
         self.precision = 1e-6  # AIC points
         self.spells = _SPELLS
+        # A limit of the model: its excess, and the way in which each path's value diverges there.
+        self.escape: tuple[float, Array | float] = np.inf, 0.0
         self._accepted: dict[int, list[_Point]] = {}
 
     def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
@@ -181,10 +183,20 @@ class Paths:
             self._accepted.setdefault(path, []).append(points[place]._replace(value=found[path]))
         return found
 
+    def endless(self, directions: Array, cutoffs: Array) -> Array:
+        """Which paths have no end, as the limit lies in a valley that their steps may miss."""
+        excess, ways = self.escape
+        return np.asarray((ways == directions) & (excess < cutoffs))
+
     def _nearest(self, path: int, value: float) -> Array:
+        """The nearest point. One that lies past the value may have left the optimum's valley, so
+        the starts join it."""
         if path not in self._accepted:
             return self._starts
-        return min(self._accepted[path], key=lambda point: abs(value - point.value)).theta[None]
+        nearest = min(self._accepted[path], key=lambda point: abs(value - point.value))
+        origin = value if self._readings is None else self._readings(self._starts[:1])[0, path]
+        past = (nearest.value - value) * (value - origin) > 0
+        return np.vstack([nearest.theta, self._starts[: past * len(self._starts)]])
 
     def _fit(self, paths: Array, values: Array, theta: Array, rooms: Array) -> tuple[Array, Array]:
         """The ends, and their rises in the loss. ``rooms`` are the cut-offs for those."""

@@ -7,16 +7,17 @@ import numpy as np
 from mdstats._typing import Array
 from mdstats.blocks import one_thread
 from mdstats.optimize.bounds import rows_at_bounds
+from mdstats.optimize.line import as_line
 from mdstats.optimize.locate import locate
 from mdstats.optimize.minima import Minimum, Search, polished
 from mdstats.optimize.newton import CLEAR_OF_WALL
-from mdstats.optimize.objective import Objective, ScoreObjective
+from mdstats.optimize.objective import ScoreObjective
 from mdstats.optimize.paper_coordinates import faithful_stand_in
 from mdstats.optimize.problem import Problem
 from mdstats.optimize.separation import runaway_directions
 from mdstats.optimize.tangent import Tangent, generic_directions, tangent
 from mdstats.optimize.whitened_data import WhitenedData
-from mdstats.predictor import quadratic, root
+from mdstats.predictor import root
 from mdstats.predictor.coordinates import finite_coordinates
 from mdstats.predictor.edges import (
     BOUNDARY,
@@ -31,8 +32,6 @@ from mdstats.predictor.limits import Settled, settle
 
 _POLISHED_ROWS, _POLISHED_COLUMNS = 100_000, 300
 MOVES = 1e-5  # of a parameter's unit, along a direction of unit length
-_STRAIGHT = 1e-6  # the most that a line's root changes with the sharpness
-_FAR_VERTEX = 10.0  # times the root's largest size
 _CANCELLED = 10.0  # of its unit: a covariate this large is taking part
 _AT_END = 1e-7  # of a lopsided curve's range
 
@@ -152,7 +151,7 @@ def describe(problem: Problem, found: Search) -> Solution:
 
 def _finished(data: WhitenedData, best: Minimum) -> Minimum:
     """With the Hessian of all the coordinates, at the last digits of the optimum."""
-    straight = _as_line(data, best)
+    straight = as_line(data, best)
     if straight is not best or len(best.hessian) < len(best.theta):
         objective = ScoreObjective(data, best.system.polynomial, best.structure.mixed)
         alone = np.zeros(1, dtype=int)
@@ -161,26 +160,6 @@ def _finished(data: WhitenedData, best: Minimum) -> Minimum:
     near_wall = best.structure.mixed and best.lowest < CLEAR_OF_WALL
     large = data.n_rows > _POLISHED_ROWS or len(best.theta) > _POLISHED_COLUMNS
     return polished(data, best) if near_wall or not large else best
-
-
-def _as_line(data: WhitenedData, best: Minimum) -> Minimum:
-    """A line is a V with its vertex anywhere outside the data. Put that at one place, far away."""
-    form, system = data.form, best.system
-    if not system.raised or (best.held is not None and best.held[0]):
-        return best
-    inside = data.columns[: form.loadings.shape[1]]
-    ends = inside[:, np.append(inside.argmin(axis=1), inside.argmax(axis=1))]
-
-    def values(coefs: Array, columns: Array) -> Array:
-        return root.evaluate(form, coefs, quadratic.evaluate(form, coefs, columns).value).value
-
-    theta = best.theta.copy()
-    theta[0] = 1 / np.sqrt(2 + _FAR_VERTEX * np.abs(values(best.coefs[None], ends)).max())
-    coefs = Objective(data, system.polynomial, False).coefficients(theta[None])
-    for columns in (ends, inside):
-        if not np.abs(values(coefs, columns) - values(best.coefs[None], columns)).max() < _STRAIGHT:
-            return best
-    return replace(best, theta=theta, coefs=coefs[0], lowest=1.0)
 
 
 def _edges(
