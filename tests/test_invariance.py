@@ -38,3 +38,17 @@ def test_a_gap_of_exactly_three_steps_makes_no_strays(stretch):
     y = np.abs(x - 3) + np.random.default_rng(0).normal(size=len(x))
     fit = md.mdvlm("y ~ 1 + real(x)", {"x": stretch * x + 1.1, "y": y}).fit()
     assert fit.shape_test("x").n_strays == 0
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("terms", ["imag(1) + imag(x)", "imag(x)"])
+def test_a_fitted_line_stays_straight_past_the_data_with_one_band(terms, family):
+    rng = np.random.default_rng(3)
+    x = rng.uniform(0, 10, 400)
+    data = pd.DataFrame({"x": x, "y": 1.0 * (rng.logistic(size=400) < 0.08 * (x - 3) ** 2 - 2)})
+    fits = [md.glm(f"y ~ {terms}", rows, family=family).fit() for rows in (data, data[::-1])]
+    line = md.glm("y ~ x", data, family=family).fit()
+    far = {"x": np.array([-30.0, 12.0, 20.0, 40.0])}
+    assert fits[0].deviance == pytest.approx(line.deviance)
+    assert_allclose(*(fit.predict(far, which="linear") for fit in (fits[0], line)), atol=1e-5)
+    assert_allclose(*(fit.curve("x", [1, 5, 9]) for fit in fits), atol=1e-5)

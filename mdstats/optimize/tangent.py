@@ -26,6 +26,7 @@ _NO_MOVE = 1e-7  # of the coefficients, for a unit step
 _ALONG_WALL = 1e-10  # a direction's squared part along the wall's unit normals
 _OFF_WALL = 3e-4  # a barrier, in standard deviations of the noise
 _SAME_NORMAL = 1e-6
+_NO_CURVATURE = 1e-6  # of the loss, per row
 _FEW_ROWS, _MOST_WALL_ROWS = 2000, 2000
 
 
@@ -49,11 +50,11 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
         jacobian = objective.jacobian(at.theta[None])[0]
         jacobian = jacobian @ allowed if data.form.free.size else jacobian * allowed.diagonal()
         kept, dropped = split_directions(data.form, data.columns, at.coefs, jacobian, free_level)
-        return (
-            jacobian,
-            allowed @ kept if data.form.free.size else kept * allowed.diagonal()[:, None],
-            dropped,
+        kept, dropped = (
+            allowed @ each if data.form.free.size else each * allowed.diagonal()[:, None]
+            for each in (kept, dropped)
         )
+        return jacobian, _along_edge(kept, dropped, at.hessian, data.n_rows), dropped
 
     columns, n_on_wall = data.columns[:, :0], 0
     if best.lowest < NEAR_WALL:
@@ -68,6 +69,18 @@ def tangent(data: WhitenedData, best: Minimum, free_level: bool) -> Tangent:
     smooth = not n_on_wall and inverse_factor(hessian, 0.0) is not None
     free, curvature = jacobian @ kept, hessian if smooth else None
     return Tangent(free, jacobian @ dropped, curvature, best.coefs, best.loss, rank, n_on_wall)
+
+
+def _along_edge(kept: Array, dropped: Array, hessian: Array, n_rows: int) -> Array:
+    """Directions with the same effects that do not also lead off an edge.
+
+    Leaving an edge changes no fitted value at first, but the loss curves up that way. Any share of
+    that in a direction would pass for information, and make the errors too small.
+    """
+    values, vectors = np.linalg.eigh(dropped.T @ hessian @ dropped)
+    steep = values > _NO_CURVATURE * n_rows
+    off = dropped @ vectors[:, steep] / np.sqrt(values[steep])
+    return np.asarray(kept - off @ (off.T @ hessian @ kept))
 
 
 def generic_directions(

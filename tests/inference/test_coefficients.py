@@ -5,6 +5,7 @@ import pytest
 from awkward import awkward
 from numpy.testing import assert_allclose
 from samples import correlated, simulate
+from scipy.stats import norm
 
 import mdstats as md
 
@@ -80,3 +81,47 @@ def test_a_slope_has_its_axis_pvalue_and_no_upper_limit_where_a_parabola_fits_as
     assert parabola.deviance - fit.deviance < 0.1
     assert fit.conf_int().loc["real2.u", 1] == np.inf
     assert fit.pvalues["real2.u"] < 0.01
+
+
+def fit_of(terms, data, family):
+    if family == "cox":
+        times = np.argsort(np.argsort(-data.y)) + 1.0
+        return md.phreg(f"t ~ {terms}", data.assign(t=times), status=1).fit()
+    if family == "binomial":
+        return md.glm(f"b ~ {terms}", data.assign(b=data.y > 2), family=family).fit()
+    return md.mdvlm(f"y ~ 1 + {terms}", data).fit()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+@pytest.mark.parametrize("terms", ["real(x1) + z", "real(x1) + x1"])
+def test_a_constant_axis_that_is_zero_leaves_the_other_errors_as_without_it(terms, family):
+    frames = (simulate(lambda d: 2 * abs(d.x1 - 5) ** 0.5, seed=seed) for seed in range(4))
+    pairs = [[fit_of(first + terms, d, family) for first in ("real(1) + ", "")] for d in frames]
+    vees = [pair for pair in pairs if pair[0].params["real1.Intercept"] == 0]
+    assert len(vees) > 1
+    for with_it, without in vees:
+        assert_allclose(
+            with_it.bse[1:] / with_it.scale**0.5, without.bse / without.scale**0.5, 1e-3
+        )
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_vee_or_a_line_has_no_greatest_slope_if_a_parabola_fits_about_as_well(family):
+    checked = 0
+    for seed in range(16):
+        data = simulate(lambda d: 1.5 + 0.1 * abs(d.x1 - 4), seed=seed)
+        fit, parabola = (fit_of(t, data, family) for t in ("real(1) + real(x1)", "x1 + I(x1**2)"))
+        near = 2 * (fit.llf - parabola.llf) < 3 and parabola.params.iloc[-1] > 0
+        if near and fit.status == "boundary":
+            assert fit.conf_int().loc["real2.x1"].abs().max() == np.inf
+            checked += 1
+    assert checked > 2
+
+
+@pytest.mark.parametrize("seed", [41, 46, 55])
+def test_a_correlation_near_zero_has_walds_pvalue_though_its_limits_are_in_another_valley(seed):
+    rng, name = np.random.default_rng(seed), "corr.real2.real3"
+    x, z = rng.normal(size=(2, 1000))
+    data = {"x": x, "z": z, "y": np.hypot(x, 1) + 0.3 * z + rng.normal(size=1000)}
+    fit = md.mdvlm("y ~ 1 + real(1) + real(x) + real(z)", data).fit()
+    assert fit.pvalues[name] == pytest.approx(2 * norm.sf(abs(fit.tvalues[name])), abs=0.05)
