@@ -51,4 +51,5 @@ def test_a_fitted_line_stays_straight_past_the_data_with_one_band(terms, family)
     far = {"x": np.array([-30.0, 12.0, 20.0, 40.0])}
     assert fits[0].deviance == pytest.approx(line.deviance)
     assert_allclose(*(fit.predict(far, which="linear") for fit in (fits[0], line)), atol=1e-5)
+    assert fits[0].turning_point("x").kind == "none"
     assert_allclose(*(fit.curve("x", [1, 5, 9]) for fit in fits), atol=1e-5)

@@ -11,6 +11,7 @@ from mdstats.design.layout import Columns
 from mdstats.errors import DataError, FormulaError
 from mdstats.fit.fitted import Fit
 from mdstats.inference.reference import AverageRow, Cells, neighbours, numeric_values, without_jumps
+from mdstats.predictor.edges import UNIDENTIFIED
 
 _GRID = 201
 _BEYOND = np.geomspace(0.02, 1e3, 40)  # ranges of the data
@@ -88,10 +89,17 @@ class Curve:
         even = np.linspace(self.low, self.high, _GRID)
         some = self.observed[:: max(len(self.observed) // 2000, 1)]
         inside = self._turns(np.union1d(even, np.quantile(some, np.linspace(0, 1, 51))))
-        if inside:
+        if inside or self._is_line():
             return inside
         outside = self._turns(self._outside(-1)[::-1])[-1:] + self._turns(self._outside(1))[:1]
         return sorted(outside, key=lambda turn: abs(turn[0] - (self.low + self.high) / 2))[:1]
+
+    def _is_line(self) -> bool:
+        """A V whose vertex could be anywhere outside the data, and so is no turn."""
+        sources, spans = self.fit.predictor.basis.sources, self.fit.model.specification.spans
+        if not (self.fit.predictor.form.raised and len(sources) == 1):
+            return False
+        return self.fit.solution.marks[spans[sources[0].axes[0]].start] == UNIDENTIFIED
 
     def _outside(self, side: int) -> Array:
         edge = self.high if side > 0 else self.low

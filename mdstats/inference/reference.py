@@ -254,8 +254,10 @@ def neighbours(observed: Array, points: Array) -> tuple[Array, Array]:
     low, high = float(observed.min()), float(observed.max())
     reach = np.maximum(high - low, np.abs(points - low))
     if low > 0:
-        # A transform such as log bends on the scale of the value itself.
-        reach = np.where(points > 0, np.minimum(reach, 10 * points), reach)
+        # A transform such as log bends on the scale of the value itself. Far below the data, a
+        # step on that scale would be lost to rounding.
+        own = 10 * np.maximum(points, 1e-3 * low)
+        reach = np.where(points > 0, np.minimum(reach, own), reach)
     step = 1e-6 * np.where(reach > 0, reach, 1.0)
     below, above = points - step, points + step
     if low < high:

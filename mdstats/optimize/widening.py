@@ -12,7 +12,9 @@ from mdstats.predictor import quadratic, root
 from mdstats.predictor.edges import ESTIMATED, UNIDENTIFIED
 from mdstats.predictor.fitted import Predictor
 
-_ROUNDED_SHARE = 0.1  # of the rows, over which derivatives round off a kink or the wall
+# Derivatives round off a kink or the wall over a tenth of the rows. Those may all be tied there, so
+# it is also over a small part of the radicand further out.
+_SHARES, _NEAR = np.array([0.1, 0.5, 0.9]), np.array([1.0, 0.03, 0.005])
 _FLAT = 1e-12  # of the radicand, whose typical size is 1
 _MOST_ROWS, _DESCENTS = 100_000, 3
 
@@ -46,7 +48,7 @@ def _lift(predictor: Predictor, columns: Sequence[Array], counts: Array | None) 
         points = point + np.clip(share, 0, 1) * (rows - point)
         values = radicand(points)
         point, least = points[:, [values.argmin()]], values.min()
-    reach = quantiles(under, _ROUNDED_SHARE, None if counts is None else counts[some])
+    reach = np.max(_NEAR * quantiles(under, _SHARES, None if counts is None else counts[some]))
     return max(float(reach - 4 * least), 0.0)
 
 

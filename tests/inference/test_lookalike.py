@@ -209,3 +209,13 @@ def test_an_axis_that_does_nothing_leaves_the_corner_of_a_vee_covered():
     table = pd.concat(fit.curve("x", [4]) for fit in fits)
     assert all(fit._fit.lookalikes for fit in fits)
     assert ((table.lower <= 0) & (table.upper >= 0)).mean() > 0.92
+
+
+@pytest.mark.parametrize("seed", [71, 85])
+def test_a_vertex_on_many_tied_rows_leaves_the_average_slope_a_usable_interval(seed):
+    rng = np.random.default_rng(seed)
+    x = (10 * rng.beta(2, 3, 200)).round()
+    data = {"x": x, "y": rng.poisson(np.exp(0.2 * abs(x - 4)))}
+    models = (md.glm(f"y ~ {t}", data, family="poisson") for t in ("real(1) + real(x)", "bs(x, 4)"))
+    own, splines = (np.ptp(model.fit().get_margeff().conf_int().to_numpy()) for model in models)
+    assert own < 4 * splines

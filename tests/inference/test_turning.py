@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.optimize import least_squares
 
 import mdstats as md
+from mdstats.inference.curve import Curve
 
 
 def vertex_statistic(fit, data, vertex):
@@ -128,3 +129,10 @@ def test_several_variables_are_refused_where_one_is_needed(method):
 def test_shape_tests_by_group_print_under_their_levels():
     tests = md.mdvlm("y ~ real(1) + real(x1) + g", simulate(u_shape)).fit().shape_test("x1", by="g")
     assert all(f"g = {level}\n{test}" in str(tests) for level, test in tests.items())
+
+
+def test_the_curve_has_its_slope_at_a_point_all_but_zero():
+    data = simulate(lambda d: np.hypot(3, d.x1 - 4)).assign(x1=lambda d: d.x1 + 1)
+    curve = Curve(md.mdvlm("y ~ real(1) + real(x1)", data).fit()._fit, "x1")
+    at_zero, beside_it = curve.slope(np.array([0.0, 1e-13]))[0]
+    assert beside_it == pytest.approx(at_zero, rel=1e-5)
