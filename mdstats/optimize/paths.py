@@ -16,6 +16,7 @@ from mdstats.optimize.paper_coordinates import PaperModel, paper_model
 from mdstats.optimize.parabola import best_parabola
 from mdstats.optimize.problem import Problem, linearised_at
 from mdstats.optimize.restricted import (
+    Escape,
     Paths,
     Restricted,
     RestrictedBesideIntercept,
@@ -99,12 +100,12 @@ def paper_paths(
     slopes = np.append(np.zeros(polynomial.size), form.free[1] < form.loadings.shape[1] - 1)
     slopes = np.pad(slopes, (0, starts.shape[1] - len(slopes)))
     starts = made_feasible(plain, starts, slopes, 1e-4, 0.0)
-    paths = Paths(objective, starts, None, least, unit, readings)
+    escape = None
     if (parabola := best_parabola(replace(problem, data=data))) is not None:
         far = _signed_like(problem.basis.specification, parabola.params, solution.params)
         ways = np.sign(far) * parabola.diverging
-        paths.escape = unit * (parabola.loss - least), ways[positions]
-    return paths, params
+        escape = Escape(unit * (parabola.loss - least), ways[positions])
+    return Paths(objective, starts, None, least, unit, readings, escape), params
 
 
 def _starts(model: PaperModel, solution: Solution, best: Minimum, least: float) -> list[Array]:

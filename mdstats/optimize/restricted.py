@@ -30,6 +30,13 @@ _NO_RISE = 1e-100
 _LOST = 1e100  # the loss of a fit that never had a valid point
 
 
+class Escape(NamedTuple):
+    """A limit of the model."""
+
+    excess: float
+    ways: Array  # in which each path's value diverges there; 0 if it does not
+
+
 class _Point(NamedTuple):
     value: float
     theta: Array
@@ -144,13 +151,12 @@ class Paths:
         least: float,
         unit: float,
         readings: Callable[[Array], Array] | None = None,
+        escape: Escape | None = None,
     ) -> None:
-        self._objective, self._starts, self._held = objective, starts, held
+        self._objective, self._starts, self._held, self._escape = objective, starts, held, escape
         self._least, self._unit, self._readings = least, unit, readings
         self.precision = 1e-6  # AIC points
         self.spells = _SPELLS
-        # A limit of the model: its excess, and the way in which each path's value diverges there.
-        self.escape: tuple[float, Array | float] = np.inf, 0.0
         self._accepted: dict[int, list[_Point]] = {}
 
     def excess(self, paths: Array, values: Array, cutoffs: Array) -> Array:
@@ -185,7 +191,7 @@ class Paths:
 
     def endless(self, directions: Array, cutoffs: Array) -> Array:
         """Which paths have no end, as the limit lies in a valley that their steps may miss."""
-        excess, ways = self.escape
+        excess, ways = self._escape or (np.inf, 0.0)
         return np.asarray((ways == directions) & (excess < cutoffs))
 
     def _nearest(self, path: int, value: float) -> Array:
@@ -195,8 +201,9 @@ class Paths:
             return self._starts
         nearest = min(self._accepted[path], key=lambda point: abs(value - point.value))
         origin = value if self._readings is None else self._readings(self._starts[:1])[0, path]
-        past = (nearest.value - value) * (value - origin) > 0
-        return np.vstack([nearest.theta, self._starts[: past * len(self._starts)]])
+        if (nearest.value - value) * (value - origin) > 0:
+            return np.vstack([nearest.theta, self._starts])
+        return nearest.theta[None]
 
     def _fit(self, paths: Array, values: Array, theta: Array, rooms: Array) -> tuple[Array, Array]:
         """The ends, and their rises in the loss. ``rooms`` are the cut-offs for those."""

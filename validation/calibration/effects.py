@@ -144,6 +144,10 @@ def _at_rows(eta: Callable[..., np.ndarray], data: pd.DataFrame, shift: float = 
     return eta(data.x.to_numpy() + shift, *([data.z.to_numpy()] if "z" in data else []))
 
 
+def _slope_limits(fit: md.MDVLMResults, at: str) -> pd.DataFrame:
+    return fit.get_margeff(at, variables="x").conf_int().set_axis(["lower", "upper"], axis=1)
+
+
 def _fit(scenario: Scenario, rng: Generator) -> tuple[md.MDVLMResults, pd.DataFrame]:
     rows, eta = _population(scenario)
     data = rows.iloc[rng.integers(len(rows), size=scenario.n)].reset_index(drop=True)
@@ -179,19 +183,21 @@ def covered(scenario: Scenario, rng: Generator) -> dict[tuple[str, int], float]:
     points = np.quantile(rows.x, [0.1, 0.5, 0.9])
     level = eta(x.mean()) if scenario.family == "cox" else 0.0
     compare = np.asarray if scenario.family == "gaussian" else np.exp
-    above, below = (mean(_at_rows(eta, data, step) - level) for step in (_STEP, -_STEP))
-    slopes, curve = (
-        (above - below) / (2 * _STEP),
-        partial(fit.curve, "x", at={"z": 0} if "z" in data else None),
-    )
-    slope = fit.get_margeff(variables="x").conf_int().set_axis(["lower", "upper"], axis=1)
+    curve, weights = partial(fit.curve, "x", at={"z": 0} if "z" in data else None), data.get("w")
+    middle = data.filter(["x", "z"]).apply(np.average, weights=weights).to_frame().T
+
+    def slopes(at: pd.DataFrame) -> np.ndarray:
+        above, below = (mean(_at_rows(eta, at, step) - level) for step in (_STEP, -_STEP))
+        return (above - below) / (2 * _STEP)
+
     found = {
         "band": (curve(points), mean(eta(points) - level)),
         "contrast": (
             curve(points[::2], ref=points[1]),
             compare(eta(points[::2]) - eta(points[1:2])),
         ),
-        "slope": (slope, np.average(slopes, weights=data.get("w"))),
+        "slope": (_slope_limits(fit, "overall"), np.average(slopes(data), weights=weights)),
+        "middle": (_slope_limits(fit, "mean"), slopes(middle)),
     }
     if scenario.turn is not None:
         turn = np.array([scenario.turn], dtype=float)
@@ -223,9 +229,9 @@ def _span(rates: pd.Series) -> str:
 def row(name: str, samples: int) -> list[str]:
     hits = simulate(name, samples)
     on_edge = hits["edge", 0] > 0
-    kinds = "band", "contrast", "slope", "vertex", "turn"
+    kinds = "band", "contrast", "slope", "middle", "vertex", "turn"
     cells = [_span(hits[kind].mean()) if kind in hits else "no turn" for kind in kinds]
-    edges = hits.loc[on_edge, list(kinds[:3])].mean()
+    edges = hits.loc[on_edge, list(kinds[:4])].mean()
     among = _span(edges) if on_edge.sum() >= _FEWEST_EDGES else "too few"
     return [name, f"{SCENARIOS[name].n:,}", *cells, f"{on_edge.mean():.0%}", among]
 
@@ -245,7 +251,8 @@ def summit_row(terms: str, samples: int) -> list[str]:
 
 
 def section(samples: int) -> str:
-    head = "Truth", "n", "Band", "Contrast", "Average slope", "At the turn", '`ref="turn"`'
+    head = "Truth", "n", "Band", "Contrast", "Average slope", "Slope at the mean", "At the turn"
+    head += ('`ref="turn"`',)
     table = markdown(
         (*head, "On an edge", "Covered there"), [row(name, samples) for name in SCENARIOS]
     )
@@ -258,7 +265,7 @@ def section(samples: int) -> str:
         "resampled rows the truth is the fit to them all. "
         "Bands are at the 10th, 50th and 90th percentiles, and contrasts compare the "
         "outer two with the median. At the turn are the band there and those two contrasts with it "
-        "as a fixed reference. The last column is the range of the first three among the "
+        "as a fixed reference. The last column is the range of the first four among the "
         f"fits that end on an edge.\n\n{table}\n\n"
         f"The joint summit of a 9 by 9 trial whose true surface is a quadratic:\n\n{summits}"
     )
