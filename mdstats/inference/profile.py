@@ -222,6 +222,6 @@ def profile_curves(fit: Fit, names: Sequence[str], alpha: float) -> list[pd.Data
         signed = np.concatenate(sizes).reshape(values.shape) * [-1, 1]
         for place, position in enumerate(batch):
             name, own = known[position], np.append(estimates[place], values[:, place])
-            table = pd.DataFrame({name: own, "t": np.append(0.0, signed[:, place])})
-            tables[name] = table.sort_values(name, ignore_index=True)
+            rows = np.column_stack([own, np.append(0.0, signed[:, place])])
+            tables[name] = pd.DataFrame(rows[own.argsort()], columns=[name, "t"])
     return [tables[name] for name in names]

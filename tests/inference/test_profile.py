@@ -134,3 +134,10 @@ def test_a_root_that_is_all_but_a_parabola_has_endless_intervals(seed):
     fit = md.mdvlm("y ~ 1 + imag(1) + imag(n) + imag(p)", {"y": y, "n": n, "p": p}).fit()
     assert fit.status == "interior"
     assert np.isinf(fit.conf_int().drop(index="corr.imag2.imag3")).any(axis=1).all()
+
+
+def test_a_parameter_called_t_has_its_profile_drawn():
+    data = simulate(lambda d: np.hypot(3, d.x1 - 4) + d.x2).rename(columns={"x2": "t"})
+    fit = md.mdvlm("y ~ real(1) + real(x1) + t", data).fit()
+    values, sizes = fit.plot_profile("t").axes[0].lines[0].get_data()
+    assert values[sizes.argmin()] == pytest.approx(fit.params["t"])
