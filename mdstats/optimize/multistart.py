@@ -1,6 +1,6 @@
 """Rounds of starts in the model's own coordinates, when its relaxation does not settle matters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import product
 
 import numpy as np
@@ -132,17 +132,23 @@ def _among_parabolas(structure: Structure, data: WhitenedData, rng: Generator) -
     real = structure.groups[0]
     if not structure.raised or structure.tied or not (structure.mixed or real.corr):
         return []
-    system = coordinates.free_trend_coordinates(structure)
-    count = 1 if structure.convex else 4
-    theta = starts_near(structure, system, quadratic_guesses(structure, data, count, rng), rng)
-    theta, slopes = system.from_finite(theta), system.rows[0].slopes
-    found = []
-    for straight in [0] if real.constant else slopes if real.corr else slopes[-1:]:
-        held = np.isin(np.arange(theta.shape[1]), [0, straight])
-        found += descend(
-            structure, data, system, theta * ~held, held, iterations=most_steps(structure)
-        )
+    slopes = coordinates.free_trend_coordinates(structure).rows[0].slopes
+    straight = [0] if real.constant else slopes if real.corr else slopes[-1:]
+    found = parabolas(structure, data, rng, straight, most_steps(structure))
     return [end for end in found if end.in_model]
+
+
+def parabolas(
+    structure: Structure, data: WhitenedData, rng: Generator, zeros: Iterable[int], steps: int
+) -> list[Minimum]:
+    """With the sharpness held at 0, and beside it each of the coordinates ``zeros`` in turn."""
+    system = coordinates.free_trend_coordinates(structure)
+    guesses = quadratic_guesses(structure, data, 1 if structure.convex else 4, rng)
+    theta, found = system.from_finite(starts_near(structure, system, guesses, rng)), []
+    for zero in zeros:
+        held = np.isin(np.arange(theta.shape[1]), [0, zero])
+        found += descend(structure, data, system, theta * ~held, held, iterations=steps)
+    return found
 
 
 def without_imaginary(structure: Structure, data: WhitenedData, rng: Generator) -> list[Minimum]:

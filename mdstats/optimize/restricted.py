@@ -155,6 +155,7 @@ class Paths:
     ) -> None:
         self._objective, self._starts, self._held, self._escape = objective, starts, held, escape
         self._least, self._unit, self._readings = least, unit, readings
+        self._origins = None if readings is None else readings(starts[:1])[0]
         self.precision = 1e-6  # AIC points
         self.spells = _SPELLS
         self._accepted: dict[int, list[_Point]] = {}
@@ -200,7 +201,7 @@ class Paths:
         if path not in self._accepted:
             return self._starts
         nearest = min(self._accepted[path], key=lambda point: abs(value - point.value))
-        origin = value if self._readings is None else self._readings(self._starts[:1])[0, path]
+        origin = value if self._origins is None else self._origins[path]
         if (nearest.value - value) * (value - origin) > 0:
             return np.vstack([nearest.theta, self._starts])
         return nearest.theta[None]
